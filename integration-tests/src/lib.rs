@@ -1,0 +1,1 @@
+//! Tests that drive Noctua's binaries as users do.

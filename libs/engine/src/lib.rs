@@ -1,0 +1,1 @@
+//! Runs physical SQL on pinned Iceberg snapshots.

@@ -1,0 +1,1 @@
+//! Iceberg tables: catalogs, pinned snapshots, scan planning and commits.

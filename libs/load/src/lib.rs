@@ -1,0 +1,1 @@
+//! Reads CSV and Parquet files, as people save them, into Iceberg tables.

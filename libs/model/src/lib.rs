@@ -1,0 +1,1 @@
+//! The semantic model: definitions, their faults and the join graph.

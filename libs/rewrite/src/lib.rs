@@ -1,0 +1,1 @@
+//! Rewrites MinervaSQL into an engine's SQL, one pure rule at a time.

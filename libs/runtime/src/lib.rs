@@ -1,0 +1,1 @@
+//! What every service needs: configuration, the project, telemetry and serving.

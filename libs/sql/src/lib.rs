@@ -1,0 +1,1 @@
+//! MinervaSQL as a syntax tree: its parser, limits and printer.

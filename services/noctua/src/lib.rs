@@ -1,0 +1,1 @@
+//! The Noctua command line, which also embeds every service.

@@ -1,0 +1,1 @@
+//! The service that turns MinervaSQL into physical SQL.

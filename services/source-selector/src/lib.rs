@@ -1,0 +1,1 @@
+//! The service that pins snapshots and chooses what a query reads.
