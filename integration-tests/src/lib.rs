@@ -1,1 +1,0 @@
-//! Tests that drive Noctua's binaries as users do.

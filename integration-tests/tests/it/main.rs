@@ -1,0 +1,6 @@
+//! Tests that drive Noctua's binaries as users do. They are one executable, to link once.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a panic is how a test fails")]
+
+mod binary;
+mod project;
