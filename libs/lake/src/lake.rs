@@ -1,0 +1,130 @@
+//! The handle on a catalog and its tables.
+
+use std::path::{Path, PathBuf};
+
+use arrow::datatypes::Schema;
+use iceberg::arrow::schema_to_arrow_schema;
+use iceberg::io::FileIO;
+use iceberg::spec::TableMetadata;
+use iceberg::table::Table;
+use iceberg::{NamespaceIdent, Runtime, TableIdent};
+use moka::future::Cache;
+use noctua_sql::TableName;
+
+use crate::catalog::Catalog;
+use crate::{CatalogConfig, Error, Pin, Result};
+
+/// Each open table also caches the manifests that its scans have read.
+const OPEN_TABLES: u64 = 64;
+
+/// A catalog and the tables in it. Clones are cheap and share connections and caches.
+#[derive(Debug, Clone)]
+pub struct Lake {
+    pub(crate) catalog: Catalog,
+    pub(crate) file_io: FileIO,
+    pub(crate) warehouse: PathBuf,
+    /// By metadata location. A metadata file never changes, so an entry is never stale.
+    open_tables: Cache<String, Table>,
+}
+
+impl Lake {
+    /// Opens the lake, creating its database and folders if they are missing.
+    /// Several processes may open, read and write one lake at once.
+    pub async fn open(config: &CatalogConfig) -> Result<Self> {
+        let unusable =
+            |cause: String| Error::Config(format!("warehouse {}: {cause}", config.warehouse));
+        let folder = local_path(&config.warehouse)
+            .ok_or_else(|| unusable("only a local folder is supported".to_owned()))?;
+        // Metadata holds whole paths, which must not depend on the writer's working directory.
+        let warehouse = std::path::absolute(folder).map_err(|error| unusable(error.to_string()))?;
+        let catalog = Catalog::open(config).await?;
+        tokio::fs::create_dir_all(&warehouse).await.map_err(|error| unusable(error.to_string()))?;
+        Ok(Self {
+            catalog,
+            file_io: FileIO::new_with_fs(),
+            warehouse,
+            open_tables: Cache::new(OPEN_TABLES),
+        })
+    }
+
+    /// Every table's name, in order.
+    pub async fn tables(&self) -> Result<Vec<TableName>> {
+        let entries = self.catalog.entries().await?;
+        Ok(entries.into_iter().map(|entry| entry.name).collect())
+    }
+
+    /// Pins the table of exactly this name, else the one that differs only by letter case.
+    #[tracing::instrument(level = "debug", skip_all, fields(table = %name))]
+    pub async fn pin(&self, name: &TableName) -> Result<Pin> {
+        let Some(entry) = self.catalog.find(name).await? else {
+            return Err(Error::NoSuchTable {
+                name: name.clone(),
+                nearest: nearest(name, self.tables().await?),
+            });
+        };
+        let table = self.table_at(&entry.name, &entry.metadata_location).await?;
+        Ok(Pin::new(name.clone(), entry.metadata_location, table.metadata()))
+    }
+
+    /// The table as it was when pinned, whatever the catalog says now.
+    pub async fn open_pin(&self, pin: &Pin) -> Result<Table> {
+        self.table_at(&pin.name, &pin.metadata_location).await
+    }
+
+    /// The pinned table's columns, as the Arrow types that it stores.
+    pub async fn arrow_schema(&self, pin: &Pin) -> Result<Schema> {
+        let table = self.open_pin(pin).await?;
+        Ok(schema_to_arrow_schema(table.metadata().current_schema())?)
+    }
+
+    pub(crate) async fn table_at(
+        &self,
+        name: &TableName,
+        metadata_location: &str,
+    ) -> Result<Table> {
+        if let Some(table) = self.open_tables.get(metadata_location).await {
+            return Ok(table);
+        }
+        let metadata = TableMetadata::read_from(&self.file_io, metadata_location).await?;
+        let table = self.table(name, metadata, Some(metadata_location))?;
+        self.open_tables.insert(metadata_location.to_owned(), table.clone()).await;
+        Ok(table)
+    }
+
+    /// A table over this metadata, which has no location if it is not yet committed.
+    pub(crate) fn table(
+        &self,
+        name: &TableName,
+        metadata: TableMetadata,
+        metadata_location: Option<&str>,
+    ) -> Result<Table> {
+        let namespace = NamespaceIdent::from_strs(name.namespace.split('.'))?;
+        let mut builder = Table::builder()
+            .identifier(TableIdent::new(namespace, name.name.clone()))
+            .metadata(metadata)
+            .file_io(self.file_io.clone())
+            .runtime(Runtime::try_current()?);
+        if let Some(location) = metadata_location {
+            builder = builder.metadata_location(location);
+        }
+        Ok(builder.build()?)
+    }
+}
+
+/// The path that an Iceberg location names, if it is on this machine.
+pub(crate) fn local_path(location: &str) -> Option<&Path> {
+    match location.strip_prefix("file://").or_else(|| location.strip_prefix("file:")) {
+        Some(path) => Some(Path::new(path)),
+        None => (!location.contains("://")).then(|| Path::new(location)),
+    }
+}
+
+/// The same table in another namespace, else the one whose whole name is most alike.
+fn nearest(name: &TableName, tables: Vec<TableName>) -> Option<TableName> {
+    if let Some(table) = tables.iter().find(|table| table.name.eq_ignore_ascii_case(&name.name)) {
+        return Some(table.clone());
+    }
+    let spellings: Vec<_> = tables.iter().map(TableName::to_string).collect();
+    let best = noctua_sql::nearest(&name.to_string(), spellings.iter().map(String::as_str))?;
+    tables.into_iter().find(|table| table.to_string() == best)
+}
