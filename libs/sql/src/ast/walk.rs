@@ -1,0 +1,234 @@
+//! Ways through the tree. Walks over an expression stop at its subqueries, whose names and
+//! aggregates are their own.
+
+use super::{Body, Expr, ExprKind, Item, JoinCondition, Query, Relation, Select, WindowFunction};
+use crate::Span;
+
+/// The body of `children` and `children_mut`, which differ only in how they borrow.
+macro_rules! children {
+    ($expr:ident, $($borrow:tt)+) => {{
+        let mut all = Vec::new();
+        match $($borrow)+ $expr.kind {
+            ExprKind::Literal(_)
+            | ExprKind::Column { .. }
+            | ExprKind::Path(_)
+            | ExprKind::TableColumn(_)
+            | ExprKind::Metric(_)
+            | ExprKind::Exists(_)
+            | ExprKind::Subquery(_) => {}
+            ExprKind::Negate(expr)
+            | ExprKind::Not(expr)
+            | ExprKind::Is { expr, .. }
+            | ExprKind::InQuery { expr, .. }
+            | ExprKind::Cast { expr, .. }
+            | ExprKind::DateTrunc(_, expr)
+            | ExprKind::Extract(_, expr)
+            | ExprKind::Sourced(_, expr)
+            | ExprKind::Time(_, expr) => all.push($($borrow)+ **expr),
+            ExprKind::And(list) | ExprKind::Or(list) | ExprKind::Call(_, list) => all.extend(list),
+            ExprKind::Binary { left, right, .. }
+            | ExprKind::Filter { metrics: left, condition: right } => {
+                all.extend([$($borrow)+ **left, $($borrow)+ **right]);
+            }
+            ExprKind::Between { expr, low, high, .. } => {
+                all.extend([$($borrow)+ **expr, $($borrow)+ **low, $($borrow)+ **high]);
+            }
+            ExprKind::InList { expr, list, .. } => {
+                all.push($($borrow)+ **expr);
+                all.extend(list);
+            }
+            ExprKind::Case(case) => {
+                all.extend($($borrow)+ case.operand);
+                for (when, then) in $($borrow)+ case.branches {
+                    all.extend([when, then]);
+                }
+                all.extend($($borrow)+ case.otherwise);
+            }
+            ExprKind::Aggregate(aggregate) => {
+                all.extend($($borrow)+ aggregate.args);
+                all.extend($($borrow)+ aggregate.filter);
+            }
+            ExprKind::Window(window) => {
+                match $($borrow)+ window.function {
+                    WindowFunction::Aggregate(aggregate) => {
+                        all.extend($($borrow)+ aggregate.args);
+                        all.extend($($borrow)+ aggregate.filter);
+                    }
+                    WindowFunction::Ranking(_, args) => all.extend(args),
+                }
+                all.extend($($borrow)+ window.partition_by);
+                for order in $($borrow)+ window.order_by {
+                    all.push($($borrow)+ order.expr);
+                }
+            }
+        }
+        all
+    }};
+}
+
+impl Expr {
+    /// The expressions directly inside this one.
+    pub fn children(&self) -> Vec<&Self> {
+        children!(self, &)
+    }
+
+    /// The expressions directly inside this one.
+    pub fn children_mut(&mut self) -> Vec<&mut Self> {
+        children!(self, &mut)
+    }
+
+    /// This expression and all inside it, each before its children.
+    pub fn nodes(&self) -> impl Iterator<Item = &Self> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            let next = pending.pop()?;
+            pending.extend(next.children().into_iter().rev());
+            Some(next)
+        })
+    }
+
+    /// The first node that passes `test`.
+    pub fn find(&self, test: impl Fn(&ExprKind) -> bool) -> Option<&Self> {
+        self.nodes().find(|node| test(&node.kind))
+    }
+
+    /// The number of levels, counting this one.
+    pub fn height(&self) -> usize {
+        1 + self.children().into_iter().map(Self::height).max().unwrap_or(0)
+    }
+
+    /// Offers each node to `replace`, outermost first. What it returns takes the node's place,
+    /// and is not looked into.
+    pub fn substitute<E>(
+        &mut self,
+        replace: &mut impl FnMut(&Self) -> Result<Option<Self>, E>,
+    ) -> Result<(), E> {
+        match replace(self)? {
+            Some(replacement) => *self = replacement,
+            None => self.children_mut().into_iter().try_for_each(|c| c.substitute(replace))?,
+        }
+        Ok(())
+    }
+
+    /// Moves every node to `span`, as when a definition is put where its name was written.
+    #[must_use]
+    pub fn placed_at(mut self, span: Span) -> Self {
+        let mut pending = vec![&mut self];
+        while let Some(node) = pending.pop() {
+            node.span = span;
+            pending.extend(node.children_mut());
+        }
+        self
+    }
+
+    /// The query that this node itself holds.
+    pub fn query_mut(&mut self) -> Option<&mut Query> {
+        match &mut self.kind {
+            ExprKind::InQuery { query, .. }
+            | ExprKind::Exists(query)
+            | ExprKind::Subquery(query) => Some(query),
+            _ => None,
+        }
+    }
+
+    fn each_select<E>(&mut self, visit: &mut Visit<'_, E>) -> Result<(), E> {
+        if let Some(query) = self.query_mut() {
+            query.each_select(visit)?;
+        }
+        self.children_mut().into_iter().try_for_each(|child| child.each_select(visit))
+    }
+}
+
+impl ExprKind {
+    /// Whether this names a value of the current row.
+    pub fn is_name(&self) -> bool {
+        matches!(self, Self::Column { .. } | Self::Path(_) | Self::TableColumn(_))
+    }
+
+    /// Whether this makes one value of many rows: a metric or a plain aggregate.
+    pub fn aggregates(&self) -> bool {
+        matches!(self, Self::Metric(_) | Self::Sourced(..) | Self::Aggregate(_))
+    }
+
+    /// Whether this holds a query of its own.
+    pub fn holds_query(&self) -> bool {
+        matches!(self, Self::InQuery { .. } | Self::Exists(_) | Self::Subquery(_))
+    }
+}
+
+impl Select {
+    /// The expressions of every clause but FROM.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        (self.items.iter().filter_map(Item::expr))
+            .chain(&self.filter)
+            .chain(self.group_by.keys())
+            .chain(&self.having)
+            .chain(&self.qualify)
+            .chain(self.paging.order_by.iter().map(|order| &order.expr))
+    }
+
+    /// The expressions of every clause but FROM.
+    pub fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+        let items = self.items.iter_mut().filter_map(|item| match item {
+            Item::Expr { expr, .. } => Some(expr),
+            Item::Star { .. } => None,
+        });
+        items
+            .chain(&mut self.filter)
+            .chain(self.group_by.keys_mut())
+            .chain(&mut self.having)
+            .chain(&mut self.qualify)
+            .chain(self.paging.order_by.iter_mut().map(|order| &mut order.expr))
+    }
+
+    /// Every node of [`Self::exprs`].
+    pub fn nodes(&self) -> impl Iterator<Item = &Expr> {
+        self.exprs().flat_map(Expr::nodes)
+    }
+}
+
+type Visit<'a, E> = dyn FnMut(&mut Select) -> Result<(), E> + 'a;
+
+impl Query {
+    /// Visits every SELECT at any depth, each after those inside it. What a visit adds is not
+    /// visited.
+    pub fn each_select<E>(&mut self, visit: &mut Visit<'_, E>) -> Result<(), E> {
+        self.with.iter_mut().try_for_each(|cte| cte.query.each_select(visit))?;
+        match &mut self.body {
+            Body::Set(set) => {
+                set.left.each_select(visit)?;
+                set.right.each_select(visit)
+            }
+            Body::Select(select) => {
+                select.from.iter_mut().try_for_each(|from| from.each_select(visit))?;
+                select.exprs_mut().try_for_each(|expr| expr.each_select(visit))?;
+                visit(select)
+            }
+        }
+    }
+
+    /// The SELECT that names the output columns: the leftmost of a set operation.
+    pub fn first_select_mut(&mut self) -> &mut Select {
+        match &mut self.body {
+            Body::Select(select) => select,
+            Body::Set(set) => set.left.first_select_mut(),
+        }
+    }
+}
+
+impl Relation {
+    fn each_select<E>(&mut self, visit: &mut Visit<'_, E>) -> Result<(), E> {
+        match self {
+            Self::Table { .. } => Ok(()),
+            Self::Subquery { query, .. } => query.each_select(visit),
+            Self::Join(join) => {
+                join.left.each_select(visit)?;
+                join.right.each_select(visit)?;
+                match &mut join.condition {
+                    JoinCondition::On(on) => on.each_select(visit),
+                    JoinCondition::Cross | JoinCondition::Using(_) => Ok(()),
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! Everything of the form `name(...)`, with its FILTER and OVER.
+
+use std::ops::RangeInclusive;
+
+use sqlparser::tokenizer::Token;
+
+use super::{Parser, Result};
+use crate::{
+    AggregateFunction, DatePart, Error, Grain, RankingFunction, ScalarFunction, Type,
+    ast::{
+        Aggregate, BinaryOp, Case, Expr, ExprKind, Frame, FrameBound, Ident, TimeFunction, Window,
+        WindowFunction,
+    },
+};
+
+/// Names with a grammar of their own, for suggestions.
+const FORMS: [&str; 6] = ["agg", "measure", "cast", "date_trunc", "date_part", "extract"];
+
+impl Parser<'_> {
+    pub(super) fn call(&mut self) -> Result<ExprKind> {
+        let name = self.any_name()?;
+        if let Some(function) = AggregateFunction::named(&name.text) {
+            return self.aggregate(&name, function);
+        }
+        if let Some(function) = RankingFunction::named(&name.text) {
+            let args = self.parenthesised(|parser| parser.arguments(&name, function.arity()))?;
+            self.expect_words("over")?;
+            return self.window(WindowFunction::Ranking(function, args));
+        }
+        self.parenthesised(|parser| parser.inside(&name))
+    }
+
+    /// What stands between the parentheses after `name`.
+    fn inside(&mut self, name: &Ident) -> Result<ExprKind> {
+        Ok(match name.text.as_str() {
+            "agg" | "measure" => ExprKind::Metric(self.any_name()?),
+            "column" => ExprKind::TableColumn(self.any_name()?),
+            "sourced" => ExprKind::Sourced(self.any_name()?, Box::new(self.next_argument()?)),
+            "shift" | "rolling" | "cumulative" => self.time_function(name)?,
+            "exists" => ExprKind::Exists(Box::new(self.query()?)),
+            "cast" | "try_cast" => {
+                let expr = self.expr()?;
+                self.expect_words("as")?;
+                self.cast_of(expr, name.text == "try_cast")?
+            }
+            "date" => self.expr()?.cast(Type::Date).kind,
+            "date_trunc" => ExprKind::DateTrunc(self.grain()?, Box::new(self.next_argument()?)),
+            "date_part" => ExprKind::Extract(self.date_part()?, Box::new(self.next_argument()?)),
+            "extract" => {
+                let part = self.date_part()?;
+                self.expect_words("from")?;
+                ExprKind::Extract(part, Box::new(self.expr()?))
+            }
+            "mod" => self.expr()?.binary(BinaryOp::Remainder, self.next_argument()?).kind,
+            "if" => {
+                let branches = vec![(self.expr()?, self.next_argument()?)];
+                let otherwise = Some(self.next_argument()?);
+                ExprKind::Case(Box::new(Case { operand: None, branches, otherwise }))
+            }
+            "position" => {
+                let part = self.value_expr()?;
+                self.expect_words("in")?;
+                ExprKind::Call(ScalarFunction::Strpos, vec![self.expr()?, part])
+            }
+            "substring" => self.substring()?,
+            "trim" => self.trim()?,
+            other => {
+                let function =
+                    ScalarFunction::named(other).ok_or_else(|| unknown_function(name))?;
+                ExprKind::Call(function, self.arguments(name, function.arity())?)
+            }
+        })
+    }
+
+    fn next_argument(&mut self) -> Result<Expr> {
+        self.expect(&Token::Comma)?;
+        self.expr()
+    }
+
+    fn arguments(&mut self, name: &Ident, arity: RangeInclusive<usize>) -> Result<Vec<Expr>> {
+        let args = if self.peek() == &Token::RParen { Vec::new() } else { self.list(Self::expr)? };
+        if arity.contains(&args.len()) {
+            return Ok(args);
+        }
+        let wanted = match arity.into_inner() {
+            (1, 1) => "1 argument".to_owned(),
+            (least, usize::MAX) => format!("{least} or more arguments"),
+            (least, most) if least == most => format!("{least} arguments"),
+            (least, most) => format!("{least} to {most} arguments"),
+        };
+        let message = format!("{} takes {wanted}, not {}", name.text.to_uppercase(), args.len());
+        Err(Error::invalid(message).at(name.span))
+    }
+
+    fn grain(&mut self) -> Result<Grain> {
+        self.unit("grain", Grain::named, Grain::names())
+    }
+
+    fn date_part(&mut self) -> Result<DatePart> {
+        self.unit("date part", DatePart::named, DatePart::names())
+    }
+
+    /// A unit of time, with or without quotes.
+    fn unit<'n, T>(
+        &mut self,
+        noun: &str,
+        named: fn(&str) -> Option<T>,
+        names: impl Iterator<Item = &'n str>,
+    ) -> Result<T> {
+        let span = self.here();
+        let word = match self.eat_text() {
+            Some(text) => text.to_lowercase(),
+            None => self.any_name()?.text,
+        };
+        named(&word).ok_or_else(|| {
+            let names: Vec<_> = names.collect();
+            let all = format!("a {noun} is one of {}", names.join(", "));
+            Error::unknown(noun, &word, names).or_help(all).at(span)
+        })
+    }
+
+    fn time_function(&mut self, name: &Ident) -> Result<ExprKind> {
+        let metrics = Box::new(self.expr()?);
+        let function = if name.text == "cumulative" {
+            TimeFunction::Cumulative(self.eat(&Token::Comma).then(|| self.grain()).transpose()?)
+        } else {
+            self.expect(&Token::Comma)?;
+            let make =
+                if name.text == "shift" { TimeFunction::Shift } else { TimeFunction::Rolling };
+            make(self.interval()?)
+        };
+        Ok(ExprKind::Time(function, metrics))
+    }
+
+    /// `text, start [, length]` or `text [FROM start] [FOR length]`.
+    fn substring(&mut self) -> Result<ExprKind> {
+        let mut args = vec![self.expr()?];
+        let has_start = self.eat_words("from") || self.eat(&Token::Comma);
+        args.push(if has_start { self.expr()? } else { Expr::number(1) });
+        if self.eat_words("for") || self.eat(&Token::Comma) {
+            args.push(self.expr()?);
+        }
+        Ok(ExprKind::Call(ScalarFunction::Substr, args))
+    }
+
+    /// `text [, characters]` or `[side] [characters] FROM text`.
+    fn trim(&mut self) -> Result<ExprKind> {
+        let function = if self.eat_words("leading") {
+            ScalarFunction::Ltrim
+        } else if self.eat_words("trailing") {
+            ScalarFunction::Rtrim
+        } else {
+            self.eat_words("both");
+            ScalarFunction::Btrim
+        };
+        self.eat_words("from");
+        let mut args = vec![self.expr()?];
+        if self.eat_words("from") {
+            args.insert(0, self.expr()?);
+        } else if self.eat(&Token::Comma) {
+            args.push(self.expr()?);
+        }
+        Ok(ExprKind::Call(function, args))
+    }
+
+    fn aggregate(&mut self, name: &Ident, function: AggregateFunction) -> Result<ExprKind> {
+        let mut aggregate = self.parenthesised(|parser| {
+            let distinct = !parser.eat_words("all") && parser.eat_words("distinct");
+            let rows = function == AggregateFunction::Count && !distinct && parser.eat(&Token::Mul);
+            let args = if rows { Vec::new() } else { parser.arguments(name, function.arity())? };
+            Ok(Aggregate { function, args, distinct, filter: None })
+        })?;
+        while self.word(0) == "filter" && self.lexeme(1).token == Token::LParen {
+            let condition = self.filter_clause()?;
+            aggregate.filter = Expr::all(aggregate.filter.into_iter().chain([condition]));
+        }
+        if self.eat_words("over") {
+            return self.window(WindowFunction::Aggregate(aggregate));
+        }
+        Ok(ExprKind::Aggregate(Box::new(aggregate)))
+    }
+
+    fn filter_clause(&mut self) -> Result<Expr> {
+        self.expect_words("filter")?;
+        self.parenthesised(|parser| parser.expect_words("where").and_then(|()| parser.expr()))
+    }
+
+    /// FILTER after anything but a plain aggregate.
+    pub(super) fn filter_of(&mut self, metrics: Expr) -> Result<ExprKind> {
+        let condition = Box::new(self.filter_clause()?);
+        Ok(ExprKind::Filter { metrics: Box::new(metrics), condition })
+    }
+
+    fn window(&mut self, function: WindowFunction) -> Result<ExprKind> {
+        if self.at_name() {
+            return self.refuse("a named WINDOW");
+        }
+        self.parenthesised(|parser| {
+            let partition_by =
+                parser.after("partition by", |p| p.list(Self::expr))?.unwrap_or_default();
+            let order_by = parser.order_by()?;
+            let frame = parser.frame()?;
+            Ok(ExprKind::Window(Box::new(Window { function, partition_by, order_by, frame })))
+        })
+    }
+
+    fn frame(&mut self) -> Result<Option<Frame>> {
+        let by_value = self.eat_words("range");
+        if !by_value && !self.eat_words("rows") {
+            return Ok(None);
+        }
+        let between = self.eat_words("between");
+        let start = self.frame_bound()?;
+        let end = if between {
+            self.expect_words("and")?;
+            self.frame_bound()?
+        } else {
+            FrameBound::CurrentRow
+        };
+        Ok(Some(Frame { by_value, start, end }))
+    }
+
+    fn frame_bound(&mut self) -> Result<FrameBound> {
+        if self.eat_words("current row") {
+            return Ok(FrameBound::CurrentRow);
+        }
+        let distance = self.literal()?;
+        if distance.is_none() {
+            self.expect_words("unbounded")?;
+        }
+        if self.eat_words("preceding") {
+            return Ok(FrameBound::Preceding(distance));
+        }
+        self.expect_words("following")?;
+        Ok(FrameBound::Following(distance))
+    }
+}
+
+fn unknown_function(name: &Ident) -> Error {
+    let known = (ScalarFunction::names().chain(AggregateFunction::names()))
+        .chain(RankingFunction::names())
+        .chain(FORMS);
+    Error::unknown("function", &name.text, known).at(name.span)
+}
