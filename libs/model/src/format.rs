@@ -1,0 +1,170 @@
+//! The keys of a model file. The reader and the JSON Schema both come from here, so they agree.
+
+use serde_json::{Map, Value, json};
+
+/// The keys of one kind of YAML map.
+pub(crate) struct Shape {
+    /// What such a map is called in a message.
+    pub(crate) noun: &'static str,
+    pub(crate) keys: &'static [Key],
+}
+
+pub(crate) struct Key {
+    pub(crate) name: &'static str,
+    pub(crate) required: bool,
+    holds: Holds,
+    meaning: &'static str,
+}
+
+enum Holds {
+    Text,
+    Name,
+    Flag,
+    Sql,
+    /// An expression, or a list of them.
+    SqlList,
+    ListOf(&'static Shape),
+    /// A map from names, each to a shape or to the value that is short for one.
+    Named(&'static Shape, &'static Holds),
+}
+
+const fn required(name: &'static str, holds: Holds, meaning: &'static str) -> Key {
+    Key { name, required: true, holds, meaning }
+}
+
+const fn optional(name: &'static str, holds: Holds, meaning: &'static str) -> Key {
+    Key { name, required: false, holds, meaning }
+}
+
+const NAME: Key = required("name", Holds::Name, "What queries call it.");
+const DESCRIPTION: Key = optional("description", Holds::Text, "What it means.");
+const OWNER: Key = optional("owner", Holds::Text, "Whom to ask about it.");
+const TABLE: Key = required("table", Holds::Text, "The Iceberg table, as namespace.table.");
+const ENTITIES: Key = optional(
+    "entities",
+    Holds::Named(&ROLE, &Holds::SqlList),
+    "The entities that each row refers to, by role.",
+);
+const DIMENSIONS: Key = optional(
+    "dimensions",
+    Holds::Named(&DIMENSION, &Holds::Sql),
+    "Values of each row to group and filter by.",
+);
+
+pub(crate) const FILE: Shape = Shape {
+    noun: "a model file",
+    keys: &[
+        optional("event_sources", Holds::ListOf(&EVENT_SOURCE), "Tables of things that happened."),
+        optional(
+            "dimension_sources",
+            Holds::ListOf(&DIMENSION_SOURCE),
+            "Tables with one row for each of an entity's keys.",
+        ),
+        optional("metrics", Holds::ListOf(&METRIC), "What can be measured."),
+    ],
+};
+
+pub(crate) const EVENT_SOURCE: Shape = Shape {
+    noun: "an event source",
+    keys: &[
+        NAME,
+        DESCRIPTION,
+        OWNER,
+        TABLE,
+        required("time", Holds::Sql, "When each event happened: its metric_time."),
+        ENTITIES,
+        DIMENSIONS,
+    ],
+};
+
+pub(crate) const DIMENSION_SOURCE: Shape = Shape {
+    noun: "a dimension source",
+    keys: &[
+        NAME,
+        DESCRIPTION,
+        OWNER,
+        TABLE,
+        required("entity", Holds::Name, "The entity that each row describes."),
+        required("key", Holds::SqlList, "What tells the rows apart."),
+        optional("assume_unique", Holds::Flag, "Trust the key to be unique, without checking it."),
+        ENTITIES,
+        DIMENSIONS,
+    ],
+};
+
+pub(crate) const ROLE: Shape = Shape {
+    noun: "an entity's role",
+    keys: &[
+        DESCRIPTION,
+        OWNER,
+        optional("entity", Holds::Name, "The entity in this role. By default, the role's name."),
+        required("key", Holds::SqlList, "The entity's key, from this source's own row."),
+    ],
+};
+
+pub(crate) const DIMENSION: Shape = Shape {
+    noun: "a dimension",
+    keys: &[
+        DESCRIPTION,
+        OWNER,
+        optional("sql", Holds::Sql, "Its value. By default, the column of the same name."),
+    ],
+};
+
+pub(crate) const METRIC: Shape = Shape {
+    noun: "a metric",
+    keys: &[
+        NAME,
+        DESCRIPTION,
+        OWNER,
+        optional("source", Holds::Name, "The event source that its plain aggregates read."),
+        required("sql", Holds::Sql, "An expression over aggregates and AGG(metric)."),
+    ],
+};
+
+/// The JSON Schema of a model file, for editors.
+pub fn json_schema() -> String {
+    let mut schema = FILE.schema();
+    schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
+    schema["title"] = "Noctua model".into();
+    schema.sort_all_objects();
+    format!("{schema:#}\n")
+}
+
+impl Shape {
+    fn schema(&self) -> Value {
+        let property = |key: &Key| {
+            let mut schema = key.holds.schema();
+            schema["description"] = key.meaning.into();
+            (key.name.to_owned(), schema)
+        };
+        let properties: Map<_, _> = self.keys.iter().map(property).collect();
+        let required: Vec<_> = self.keys.iter().filter(|k| k.required).map(|k| k.name).collect();
+        json!({
+            "type": "object",
+            "properties": properties,
+            "required": required,
+            "additionalProperties": false,
+        })
+    }
+}
+
+impl Holds {
+    fn schema(&self) -> Value {
+        match self {
+            Self::Text => json!({"type": "string"}),
+            Self::Name => json!({"type": "string", "pattern": r"^[^\s\d.@-][^\s.@-]*$"}),
+            Self::Flag => json!({"type": "boolean"}),
+            Self::Sql => json!({"type": ["string", "number", "boolean"]}),
+            Self::SqlList => {
+                json!({"type": ["string", "array"], "items": Self::Sql.schema(), "minItems": 1})
+            }
+            Self::ListOf(shape) => json!({"type": ["array", "null"], "items": shape.schema()}),
+            Self::Named(shape, short) => json!({
+                "type": ["object", "null"],
+                "propertyNames": Self::Name.schema(),
+                "additionalProperties": {"anyOf": [short.schema(), shape.schema(), {"type": "null"}]},
+            }),
+        }
+    }
+}
