@@ -1,0 +1,79 @@
+//! What every rule is given.
+
+use std::{cell::Cell, collections::HashSet};
+
+use noctua_model::Model;
+use noctua_sql::{Error, ErrorKind, MAX_DEPTH, Schemas, TableName, TableSchema, ast::Expr};
+
+use crate::Result;
+
+/// The most nodes that rules may copy into one query. Definitions that each use the one before
+/// twice would otherwise double at every level.
+const MAX_GROWTH: usize = 1_000_000;
+
+pub(crate) struct Context<'m> {
+    pub(crate) model: &'m Model,
+    pub(crate) schemas: &'m Schemas,
+    growth: Cell<usize>,
+}
+
+impl<'m> Context<'m> {
+    pub(crate) fn new(model: &'m Model, schemas: &'m Schemas) -> Self {
+        Self { model, schemas, growth: Cell::new(0) }
+    }
+
+    pub(crate) fn schema(&self, table: &TableName) -> Result<&'m TableSchema> {
+        self.schemas.get(table).ok_or_else(|| {
+            Error::unknown("table", &table.to_string(), [])
+                .help(format!("check the name, or create it with `noctua load {table} FILE`"))
+        })
+    }
+
+    /// A copy of `expr` to put into the query, if the query may still grow by that much.
+    pub(crate) fn copy(&self, expr: &Expr) -> Result<Expr> {
+        // A subquery is as large as its text, near enough.
+        let weigh = |node: &Expr| if node.kind.holds_query() { node.to_string().len() } else { 1 };
+        self.growth.set(self.growth.get() + expr.nodes().map(weigh).sum::<usize>());
+        if self.growth.get() > MAX_GROWTH {
+            return Err(too_large(format!("more than {MAX_GROWTH} terms")));
+        }
+        Ok(expr.clone())
+    }
+}
+
+/// Checks a definition once those that it uses have been put into it.
+pub(crate) fn check_height(expr: &Expr) -> Result<()> {
+    if expr.height() > MAX_DEPTH {
+        return Err(too_large(format!("more than {MAX_DEPTH} levels")).at(expr.span));
+    }
+    Ok(())
+}
+
+fn too_large(size: String) -> Error {
+    Error::new(ErrorKind::Limit, format!("the query expands to {size}, which is the limit"))
+        .help("ask for less at once, or simplify the definitions that it uses")
+}
+
+/// Hands out names that differ from each other.
+#[derive(Default)]
+pub(crate) struct Namer(HashSet<String>);
+
+impl Namer {
+    /// `wanted`, or that with a number after it if it has been given out.
+    pub(crate) fn claim(&mut self, wanted: &str) -> String {
+        let mut name = wanted.to_owned();
+        let mut number = 1;
+        while !self.0.insert(name.clone()) {
+            number += 1;
+            name = format!("{wanted}_{number}");
+        }
+        name
+    }
+
+    /// Makes `names` differ, changing only the repeats.
+    pub(crate) fn distinct(names: &[String]) -> Vec<String> {
+        let mut namer = Self(names.iter().cloned().collect());
+        let mut seen = HashSet::new();
+        names.iter().map(|n| if seen.insert(n) { n.clone() } else { namer.claim(n) }).collect()
+    }
+}

@@ -1,0 +1,99 @@
+//! Binds an expression, by its kind.
+
+use noctua_sql::{
+    Error, Type,
+    ast::{Case, Expr, ExprKind, Query, Truth},
+};
+
+use super::{
+    Scope, Ty,
+    coerce::{self, NUMBER},
+    literal, time,
+};
+use crate::Result;
+
+impl Scope<'_> {
+    pub(super) fn expr(&self, expr: &mut Expr) -> Result<Ty> {
+        let span = expr.span;
+        self.node(expr).map_err(|error| if error.span.is_some() { error } else { error.at(span) })
+    }
+
+    fn node(&self, expr: &mut Expr) -> Result<Ty> {
+        match &mut expr.kind {
+            ExprKind::Literal(value) => literal::bind(value),
+            ExprKind::Column { table, name } => Ok(self.column(table.as_ref(), name)),
+            ExprKind::Negate(operand) => match self.typed(operand)? {
+                interval if interval.ty == Some(Type::Interval) => Ok(interval.ty),
+                mut operand => operand.expect("-", NUMBER).map(Some),
+            },
+            ExprKind::Is { expr, truth: Truth::Null, .. } => self.expr(expr).and(BOOLEAN),
+            ExprKind::Not(_) | ExprKind::And(_) | ExprKind::Or(_) | ExprKind::Is { .. } => expr
+                .children_mut()
+                .into_iter()
+                .try_for_each(|part| self.condition(part))
+                .and(BOOLEAN),
+            ExprKind::Between { .. } | ExprKind::InList { .. } => {
+                self.unified(expr.children_mut()).and(BOOLEAN)
+            }
+            ExprKind::InQuery { expr, query, .. } => {
+                let (mut value, member) = (self.typed(expr)?, self.only_column(query)?);
+                let ty = coerce::common(value.firm_type(), member)?;
+                ty.into_iter().try_for_each(|ty| value.convert(ty)).and(BOOLEAN)
+            }
+            ExprKind::Exists(query) => self.query(query).and(BOOLEAN),
+            ExprKind::Subquery(query) => self.only_column(query),
+            ExprKind::Case(case) => self.case(case),
+            ExprKind::Binary { left, op, right } => {
+                let (replacement, ty) = self.binary(left, *op, right)?;
+                *expr = replacement;
+                Ok(ty)
+            }
+            ExprKind::Cast { expr: value, to, lenient } => {
+                let to = *to;
+                *expr = self.cast(self.typed(value)?, to, *lenient)?;
+                Ok(Some(to))
+            }
+            ExprKind::DateTrunc(grain, value) => {
+                let (replacement, ty) = time::truncate(*grain, self.typed(value)?)?;
+                *expr = replacement;
+                Ok(Some(ty))
+            }
+            ExprKind::Extract(part, value) => {
+                let (replacement, ty) = time::extract(*part, self.typed(value)?)?;
+                *expr = replacement;
+                Ok(Some(ty))
+            }
+            ExprKind::Call(function, args) => {
+                let (replacement, ty) = self.call(*function, std::mem::take(args))?;
+                expr.kind = replacement.kind;
+                Ok(ty)
+            }
+            ExprKind::Aggregate(aggregate) => self.aggregate(aggregate),
+            ExprKind::Window(window) => self.window(window),
+            ExprKind::Path(_)
+            | ExprKind::TableColumn(_)
+            | ExprKind::Metric(_)
+            | ExprKind::Sourced(..)
+            | ExprKind::Filter { .. }
+            | ExprKind::Time(..) => Err(Error::invalid(format!("`{expr}` cannot stand here"))),
+        }
+    }
+
+    fn only_column(&self, query: &mut Query) -> Result<Ty> {
+        match self.query(query)?[..] {
+            [(_, ty)] => Ok(ty),
+            _ => Err(Error::invalid("this subquery must have one column")),
+        }
+    }
+
+    fn case(&self, case: &mut Case) -> Result<Ty> {
+        let mut whens = case.branches.iter_mut().map(|(when, _)| when);
+        match &mut case.operand {
+            Some(operand) => self.unified(std::iter::once(operand).chain(whens)).map(drop)?,
+            None => whens.try_for_each(|when| self.condition(when))?,
+        }
+        self.unified(case.branches.iter_mut().map(|(_, then)| then).chain(&mut case.otherwise))
+    }
+}
+
+const BOOLEAN: Result<Ty> = Ok(Some(Type::Boolean));

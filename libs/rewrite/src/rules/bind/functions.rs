@@ -1,0 +1,108 @@
+//! What each function takes and gives.
+
+use noctua_sql::{
+    AggregateFunction, RankingFunction, ScalarFunction, Type,
+    ast::{Aggregate, Expr, Window, WindowFunction},
+};
+
+use super::{
+    Scope, Ty,
+    coerce::{BOOLEAN, INTEGER, Kind, NUMBER, TEXT, Typed, unify},
+};
+use crate::Result;
+
+impl Scope<'_> {
+    pub(super) fn call(&self, function: ScalarFunction, mut args: Vec<Expr>) -> Result<(Expr, Ty)> {
+        use ScalarFunction::*;
+        let name = function.name().to_uppercase();
+        let mut typed = self.all_typed(&mut args)?;
+        let mut takes =
+            |kinds: &[Kind], gives| expect(&mut typed, &name, kinds).map(|()| Some(gives));
+        let ty = match function {
+            Lower | Upper | Initcap | Reverse | Btrim | Ltrim | Rtrim | Replace | Translate
+            | RegexpReplace => takes(&[TEXT; 4], Type::Text)?,
+            Substr | Left | Right | Repeat => takes(&[TEXT, INTEGER, INTEGER], Type::Text)?,
+            Lpad | Rpad => takes(&[TEXT, INTEGER, TEXT], Type::Text)?,
+            SplitPart => takes(&[TEXT, TEXT, INTEGER], Type::Text)?,
+            Concat | ConcatWs => Some(Type::Text),
+            Length | Strpos => takes(&[TEXT; 2], Type::Integer)?,
+            StartsWith | EndsWith | RegexpLike => takes(&[TEXT; 3], Type::Boolean)?,
+            MakeDate => takes(&[INTEGER; 3], Type::Date)?,
+            CurrentDate => Some(Type::Date),
+            Now | ToTimestamp => {
+                let ty = takes(&[NUMBER], Type::Instant)?;
+                return Ok((Expr::call(function, args).cast(Type::Instant), ty));
+            }
+            Coalesce | NullIf | Greatest | Least => unify(&mut typed)?,
+            Abs => Some(typed[0].expect(&name, NUMBER)?),
+            Ceil | Floor | Round | Trunc => {
+                expect(&mut typed, &name, &[NUMBER, INTEGER])?;
+                match typed[0].ty {
+                    // The engine would go by way of a float, and lose a large integer's last digits.
+                    ty @ Some(Type::Integer | Type::BigInt) if typed.len() == 1 => {
+                        return Ok((args.remove(0), ty));
+                    }
+                    ty @ Some(Type::Decimal { .. }) if function != Trunc => ty,
+                    _ => typed[0].as_double(&name).map(|()| Some(Type::Double))?,
+                }
+            }
+            Sign | Power | Sqrt | Cbrt | Exp | Ln | Log | Log10 | Log2 | Pi | Sin | Cos | Tan
+            | Asin | Acos | Atan | Atan2 | Degrees | Radians | Random => {
+                typed.iter_mut().try_for_each(|arg| arg.as_double(&name))?;
+                Some(Type::Double)
+            }
+        };
+        Ok((Expr::call(function, args), ty))
+    }
+
+    pub(super) fn aggregate(&self, aggregate: &mut Aggregate) -> Result<Ty> {
+        use AggregateFunction::*;
+        aggregate.filter.iter_mut().try_for_each(|filter| self.condition(filter))?;
+        let name = aggregate.function.name().to_uppercase();
+        let mut args = self.all_typed(&mut aggregate.args)?;
+        Ok(Some(match aggregate.function {
+            Count => Type::BigInt,
+            Min | Max => return Ok(args[0].ty),
+            BoolAnd | BoolOr => args[0].expect(&name, BOOLEAN)?,
+            Sum => match args[0].expect(&name, NUMBER)? {
+                Type::Integer => Type::BigInt,
+                Type::Real => Type::Double,
+                ty => ty,
+            },
+            // On exact numbers the engine would cut a mean or a median short.
+            Avg | Median | StddevSamp | StddevPop | VarSamp | VarPop | Corr | CovarSamp
+            | CovarPop => {
+                args.iter_mut().try_for_each(|arg| arg.as_double(&name))?;
+                Type::Double
+            }
+        }))
+    }
+
+    pub(super) fn window(&self, window: &mut Window) -> Result<Ty> {
+        use RankingFunction::*;
+        let orders = window.order_by.iter_mut().map(|order| &mut order.expr);
+        self.all_typed(window.partition_by.iter_mut().chain(orders))?;
+        let (function, args) = match &mut window.function {
+            WindowFunction::Aggregate(aggregate) => return self.aggregate(aggregate),
+            WindowFunction::Ranking(function, args) => (*function, args),
+        };
+        let name = function.name().to_uppercase();
+        let mut args = self.all_typed(args)?;
+        match function {
+            RowNumber | Rank | DenseRank | Ntile => {
+                expect(&mut args, &name, &[INTEGER]).map(|()| Some(Type::BigInt))
+            }
+            PercentRank | CumeDist => Ok(Some(Type::Double)),
+            Lag | Lead | FirstValue | LastValue | NthValue => {
+                if args.len() > 1 {
+                    args.remove(1).expect(&name, INTEGER)?;
+                }
+                unify(&mut args)
+            }
+        }
+    }
+}
+
+fn expect(args: &mut [Typed<'_>], function: &str, kinds: &[Kind]) -> Result<()> {
+    args.iter_mut().zip(kinds).try_for_each(|(arg, kind)| arg.expect(function, *kind).map(drop))
+}

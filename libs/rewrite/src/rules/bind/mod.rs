@@ -1,0 +1,147 @@
+//! Checks types, and writes MinervaSQL's meaning out wherever the engine's would differ.
+//!
+//! ```text
+//! SELECT a / b, DATE_TRUNC('month', t), MEDIAN(n) ... WHERE t >= '2024-01-01'
+//! ```
+//! becomes
+//! ```text
+//! SELECT CAST(a AS DOUBLE) / NULLIF(CAST(b AS DOUBLE), 0), CAST(DATE_TRUNC('month', t) AS DATE),
+//!        MEDIAN(CAST(n AS DOUBLE)) ... WHERE t >= TIMESTAMP '2024-01-01 00:00:00'
+//! ```
+//!
+//! The engine would turn text into numbers and numbers into text to make a comparison work, and
+//! give an answer to a question that nobody asked. Here that is an error, as in PostgreSQL.
+
+mod coerce;
+mod expr;
+mod functions;
+mod literal;
+mod operators;
+mod time;
+
+use noctua_sql::{
+    Error, TableName, Type,
+    ast::{Body, Ident, Item, JoinCondition, Query, Relation, Select, SetOperation, SetOperator},
+};
+
+pub(crate) use self::coerce::common;
+use crate::{
+    Result,
+    context::{Context, Namer},
+};
+
+/// The type of an expression. A bare NULL has none.
+pub(crate) type Ty = Option<Type>;
+
+type Columns = Vec<(String, Ty)>;
+
+/// Returns the types of the query's columns.
+pub(crate) fn bind(query: &mut Query, cx: &Context<'_>) -> Result<Vec<Ty>> {
+    let columns = Scope { cx, ctes: Vec::new(), tables: Vec::new(), outer: None }.query(query)?;
+    Ok(columns.into_iter().map(|(_, ty)| ty).collect())
+}
+
+/// The CTEs and tables in sight. Earlier rules have checked every name, and qualified it.
+struct Scope<'a> {
+    cx: &'a Context<'a>,
+    ctes: Vec<(String, Columns)>,
+    tables: Vec<(String, Columns)>,
+    outer: Option<&'a Scope<'a>>,
+}
+
+impl Scope<'_> {
+    fn inner(&self) -> Scope<'_> {
+        Scope { cx: self.cx, ctes: Vec::new(), tables: Vec::new(), outer: Some(self) }
+    }
+
+    fn outwards(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |scope| scope.outer)
+    }
+
+    fn column(&self, table: Option<&Ident>, name: &Ident) -> Ty {
+        let (_, columns) = (self.outwards().flat_map(|scope| &scope.tables))
+            .find(|(alias, _)| Some(alias) == table.map(|table| &table.text))?;
+        columns.iter().find(|(column, _)| *column == name.text)?.1
+    }
+
+    fn query(&self, query: &mut Query) -> Result<Columns> {
+        let mut scope = self.inner();
+        for cte in &mut query.with {
+            let columns = scope.query(&mut cte.query)?;
+            scope.ctes.push((cte.alias.name.text.clone(), columns));
+        }
+        match &mut query.body {
+            Body::Select(select) => scope.select(select),
+            Body::Set(set) => scope.set_operation(set),
+        }
+    }
+
+    fn set_operation(&self, set: &mut SetOperation) -> Result<Columns> {
+        if set.all && set.operator != SetOperator::Union {
+            // DataFusion runs these without counting repeated rows.
+            return Err(Error::unsupported("ALL after INTERSECT or EXCEPT"));
+        }
+        let (mut columns, others) = (self.query(&mut set.left)?, self.query(&mut set.right)?);
+        let places = set.right.first_select_mut().exprs().map(|expr| expr.span);
+        for (((_, ty), (_, other)), span) in columns.iter_mut().zip(others).zip(places) {
+            *ty = coerce::common(*ty, other).map_err(|error| error.at(span))?;
+        }
+        Ok(columns)
+    }
+
+    fn select(mut self, select: &mut Select) -> Result<Columns> {
+        if let Some(from) = &mut select.from {
+            let mut tables = Vec::new();
+            self.relation(from, &mut tables)?;
+            self.tables = tables;
+        }
+        let names: Vec<_> =
+            select.items.iter().filter_map(Item::alias).map(str::to_owned).collect();
+        let mut columns = Columns::new();
+        for (item, name) in select.items.iter_mut().zip(Namer::distinct(&names)) {
+            if let Item::Expr { expr, alias } = item {
+                *alias = Some(Ident::new(&name));
+                columns.push((name, self.expr(expr)?));
+            }
+        }
+        for condition in [&mut select.filter, &mut select.having, &mut select.qualify] {
+            condition.iter_mut().try_for_each(|condition| self.condition(condition))?;
+        }
+        let orders = select.paging.order_by.iter_mut().map(|order| &mut order.expr);
+        for expr in select.group_by.keys_mut().iter_mut().chain(orders) {
+            self.expr(expr)?;
+        }
+        Ok(columns)
+    }
+
+    /// Adds the tables of `relation` to `tables`, which its own subqueries cannot see.
+    fn relation(&self, relation: &mut Relation, tables: &mut Vec<(String, Columns)>) -> Result<()> {
+        let (alias, columns) = match relation {
+            Relation::Table { name, alias } => (alias.as_ref(), self.table(name)?),
+            Relation::Subquery { query, alias } => {
+                (alias.as_ref().map(|alias| &alias.name), self.query(query)?)
+            }
+            Relation::Join(join) => {
+                self.relation(&mut join.left, tables)?;
+                self.relation(&mut join.right, tables)?;
+                if let JoinCondition::On(on) = &mut join.condition {
+                    let scope = Scope { tables: std::mem::take(tables), ..self.inner() };
+                    scope.condition(on)?;
+                    *tables = scope.tables;
+                }
+                return Ok(());
+            }
+        };
+        tables.extend(alias.map(|alias| (alias.text.clone(), columns)));
+        Ok(())
+    }
+
+    fn table(&self, name: &[Ident]) -> Result<Columns> {
+        if let Some(table) = TableName::from_parts(name) {
+            let columns = self.cx.schema(&table)?.columns.iter();
+            return Ok(columns.map(|column| (column.name.clone(), Some(column.ty))).collect());
+        }
+        let mut ctes = self.outwards().flat_map(|scope| &scope.ctes);
+        Ok(ctes.find(|(cte, _)| *cte == name[0].text).map(|(_, c)| c.clone()).unwrap_or_default())
+    }
+}

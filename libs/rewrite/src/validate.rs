@@ -1,0 +1,181 @@
+//! Checks a model against its tables, by rewriting a query on each thing that it defines.
+
+use std::collections::HashSet;
+
+use noctua_model::{Fault, Member, Metric, Model, Place, Role, Source};
+use noctua_sql::{
+    Error, ErrorKind, Schemas, Type,
+    ast::{Expr, ExprKind, Ident, Item, Query, Relation, Select},
+};
+
+use crate::{
+    Result,
+    context::Context,
+    joins::Binder,
+    magic::Magic,
+    rules::{self, bind::Ty},
+};
+
+/// Finds the faults that need the tables to be found: unknown columns, ambiguous paths, cycles
+/// among dimensions, and types that do not fit. The thread needs [`noctua_sql::STACK_BYTES`] of stack.
+pub fn validate(model: &Model, schemas: &Schemas) -> Vec<Fault> {
+    let mut check = Check { model, schemas, faults: Vec::new(), seen: HashSet::new() };
+    let readable: Vec<_> = model.sources().filter(|source| check.table(source)).collect();
+    // What others are built on goes first, so that a fault is reported where it is.
+    let (dimension_sources, event_sources): (Vec<_>, Vec<_>) =
+        readable.iter().partition(|source| source.entity().is_some());
+    for source in dimension_sources.into_iter().chain(event_sources) {
+        check.source(source);
+    }
+    for source in readable {
+        source.roles.values().for_each(|role| check.join(source, role));
+    }
+    let mut checked = HashSet::new();
+    model.metrics().for_each(|metric| check.metric(metric, &mut checked));
+    check.faults.sort();
+    check.faults
+}
+
+struct Check<'m> {
+    model: &'m Model,
+    schemas: &'m Schemas,
+    faults: Vec<Fault>,
+    /// The causes that a definition would inherit by using one that has been blamed for them.
+    seen: HashSet<String>,
+}
+
+impl<'m> Check<'m> {
+    fn context(&self) -> Context<'m> {
+        Context::new(self.model, self.schemas)
+    }
+
+    fn blame(&mut self, place: &Place, subject: &str, error: Error) {
+        self.faults.push(place.fault(format!("{error}, in {subject}"), error.help));
+        self.seen.insert(error.message);
+    }
+
+    /// Blames `expr` for its own fault, but not for one that it has from a definition it uses.
+    fn blame_once(&mut self, place: &Place, expr: &Expr, subject: &str, error: Error) {
+        let is_named =
+            |node: &Expr| node.kind.is_name() && error.message.contains(&format!("`{node}`"));
+        if !self.seen.contains(&error.message) || expr.nodes().any(is_named) {
+            self.blame(place, subject, error);
+        }
+    }
+
+    fn table(&mut self, source: &Source) -> bool {
+        let missing = self.context().schema(&source.table).err();
+        missing
+            .map(|error| self.blame(&source.place, &format!("source `{}`", source.name), error))
+            .is_none()
+    }
+
+    fn source(&mut self, source: &'m Source) {
+        let identity = match &source.rows {
+            noctua_model::Rows::Events { time } => Member::Time(time),
+            noctua_model::Rows::Entities(entity) => Member::Key(entity),
+        };
+        let roles = source.roles.values().map(Member::Role);
+        for member in [identity]
+            .into_iter()
+            .chain(roles)
+            .chain(source.dimensions.values().map(Member::Dimension))
+        {
+            let (subject, outcome) = match member {
+                Member::Time(_) => ("the time".to_owned(), self.check_time(source, member)),
+                Member::Key(_) => ("the key".to_owned(), self.key_types(source, member).map(drop)),
+                Member::Role(role) => {
+                    (format!("role `{}`", role.name), self.key_types(source, member).map(drop))
+                }
+                Member::Dimension(dimension) => {
+                    let value = Expr::column(&dimension.name);
+                    (
+                        format!("dimension `{}`", dimension.name),
+                        self.rewrite(value, Magic::Source(source)),
+                    )
+                }
+            };
+            if let Err(error) = outcome {
+                let definitions = member.definitions();
+                let subject = format!("{subject} of `{}`", source.name);
+                self.blame_once(&definitions[0].place, &definitions[0].expr, &subject, error);
+            }
+        }
+    }
+
+    fn check_time(&self, source: &'m Source, time: Member<'m>) -> Result<()> {
+        match self.key_types(source, time)?[..] {
+            [Some(ty)] if !ty.is_temporal() => Err(Error::invalid(format!(
+                "`{}` is {ty}, not a date or a timestamp",
+                time.definitions()[0].expr
+            ))
+            .help("convert it with CAST or TO_TIMESTAMP, or load the column with --types")),
+            _ => Ok(()),
+        }
+    }
+
+    /// The types of a member that is worked out from the source's own table.
+    fn key_types(&self, source: &'m Source, member: Member<'m>) -> Result<Vec<Ty>> {
+        let cx = self.context();
+        let items =
+            Binder::new(&cx, source).values(member)?.into_iter().map(|v| Item::named(v, "part"));
+        let from = Some(Relation::table(&source.table, &source.name));
+        rules::bind::bind(
+            &mut Select { items: items.collect(), from, ..Select::default() }.into(),
+            &cx,
+        )
+    }
+
+    fn join(&mut self, source: &'m Source, role: &'m Role) {
+        let Ok(ours) = self.key_types(source, Member::Role(role)) else { return };
+        for other in self.model.describing(&role.entity) {
+            let theirs = other.entity().and_then(|e| self.key_types(other, Member::Key(e)).ok());
+            for (ours, theirs) in ours.iter().zip(theirs.unwrap_or_default()) {
+                if let Err(error) = rules::bind::common(*ours, theirs) {
+                    let [ours, theirs] = [*ours, theirs].map(|ty| ty.unwrap_or(Type::Other));
+                    let message = format!(
+                        "the key of role `{}` is {ours}, and that of `{}` is {theirs}",
+                        role.name, other.name,
+                    );
+                    self.faults.push(role.place.fault(message, error.help));
+                    self.seen.insert(error.message);
+                }
+            }
+        }
+    }
+
+    fn metric(&mut self, metric: &'m Metric, checked: &mut HashSet<&'m str>) {
+        if !checked.insert(&metric.name) {
+            return;
+        }
+        let definition = &metric.definition;
+        for node in definition.expr.nodes() {
+            if let ExprKind::Metric(name) = &node.kind {
+                self.model
+                    .metric(&name.text)
+                    .into_iter()
+                    .for_each(|part| self.metric(part, checked));
+            }
+        }
+        let value = ExprKind::Metric(Ident::new(&metric.name)).at(Default::default());
+        match self.rewrite(value, Magic::All) {
+            // The model is sound, and a query that uses the metric is refused by name.
+            Err(error) if error.kind == ErrorKind::Unsupported => {}
+            Err(error) => {
+                let subject = format!("metric `{}`", metric.name);
+                self.blame_once(&definition.place, &definition.expr, &subject, error);
+            }
+            Ok(()) => {}
+        }
+    }
+
+    fn rewrite(&self, value: Expr, magic: Magic<'m>) -> Result<()> {
+        let cx = self.context();
+        let items = vec![Item::named(value, "value")];
+        let mut query =
+            Query::from(Select { items, from: Some(magic.relation()), ..Select::default() });
+        rules::LOGICAL.iter().try_for_each(|rule| (rule.apply)(&mut query, &cx))?;
+        rules::join_dimensions::join_dimensions(&mut query, &cx)?;
+        rules::bind::bind(&mut query, &cx).map(drop)
+    }
+}
