@@ -1,1 +1,38 @@
 //! Noctua's gRPC API, and its conversions to and from the pure types.
+//!
+//! A service turns each request into pure types at its edge, and each result back into a message.
+//! Every failure crosses the wire as an [`Error`].
+
+mod convert;
+mod error;
+#[cfg(feature = "lake")]
+mod selection;
+mod status;
+
+use tonic::transport::Channel;
+
+pub use crate::convert::{all, required, settings, try_all};
+pub use crate::error::{DuplicateKey, Error, Evidence};
+#[cfg(feature = "lake")]
+pub use crate::selection::{Selection, Source};
+pub use crate::v1::ErrorKind;
+
+/// The code generated from `proto/noctua/v1`.
+#[allow(missing_docs, reason = "the .proto files document every field that is not obvious")]
+pub mod v1 {
+    tonic::include_proto!("noctua.v1");
+}
+
+/// The API as an encoded `FileDescriptorSet`, for reflection.
+pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
+
+/// The largest message that a service reads. A whole model and physical SQL must fit in it.
+pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
+
+/// A client of the gateway.
+pub type GatewayClient = v1::gateway_service_client::GatewayServiceClient<Channel>;
+
+/// A client of the gateway that can read the catalogue or the explanation of any size of model.
+pub fn gateway_client(channel: Channel) -> GatewayClient {
+    GatewayClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES)
+}

@@ -1,1 +1,18 @@
-//! What every service needs: configuration, the project, telemetry and serving.
+//! What every service needs: the project and its configuration, the model as it changes,
+//! deadlines, logging, and serving gRPC on a port or in memory.
+
+mod config;
+mod deadline;
+mod error;
+mod models;
+mod process;
+mod project;
+mod server;
+
+pub use crate::config::{Catalog, Config, Engine};
+pub use crate::deadline::Deadline;
+pub use crate::error::Error;
+pub use crate::models::Models;
+pub use crate::process::{Options, block_on, compute, init_logging};
+pub use crate::project::Project;
+pub use crate::server::{Server, connect};

@@ -1,1 +1,66 @@
 //! The service that clients call: it composes the others and runs the query.
+//!
+//! `rpc` is the edge. `plan` asks the rewriter and the selector, through `peers`, for physical SQL
+//! over pinned tables; `keys` proves that its joins cannot inflate a number; the engine runs it;
+//! and `answer` streams the result.
+
+mod answer;
+mod keys;
+mod peers;
+mod plan;
+mod rpc;
+mod validate;
+
+use noctua_api::v1::gateway_service_server::{GatewayService, GatewayServiceServer};
+use noctua_api::{Error, ErrorKind, MAX_MESSAGE_BYTES};
+use noctua_engine::{Embedded, EmbeddedConfig, Engine};
+use noctua_lake::Lake;
+use noctua_runtime::{Models, Project};
+
+use crate::keys::KeyVerdicts;
+pub use crate::peers::Peers;
+
+/// Where the gateway listens unless told otherwise.
+pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7420";
+
+/// The gateway, to add to a [`noctua_runtime::Server`].
+pub fn service(
+    project: &Project,
+    models: Models,
+    lake: Lake,
+    peers: Peers,
+) -> Result<GatewayServiceServer<impl GatewayService + use<>>, Error> {
+    let config = project.config();
+    let limits = EmbeddedConfig {
+        memory_limit: config.engine.memory_limit,
+        spill_dir: project.folder().join(&config.engine.spill_dir),
+    };
+    let gateway = Gateway {
+        engine: Box::new(Embedded::new(lake.clone(), &limits).map_err(engine_error)?),
+        default_settings: config.settings.clone().into_iter().collect(),
+        key_verdicts: KeyVerdicts::new(),
+        models,
+        lake,
+        peers,
+    };
+    Ok(GatewayServiceServer::new(gateway).max_decoding_message_size(MAX_MESSAGE_BYTES))
+}
+
+struct Gateway {
+    models: Models,
+    lake: Lake,
+    peers: Peers,
+    engine: Box<dyn Engine>,
+    default_settings: Vec<(String, String)>,
+    key_verdicts: KeyVerdicts,
+}
+
+fn engine_error(error: noctua_engine::Error) -> Error {
+    let kind = match error {
+        noctua_engine::Error::Query(_) => ErrorKind::Execution,
+        noctua_engine::Error::Exhausted(_) => ErrorKind::Memory,
+        noctua_engine::Error::Storage(_) => ErrorKind::Unavailable,
+        noctua_engine::Error::Internal(_) => ErrorKind::Internal,
+    };
+    Error::new(kind, error.to_string())
+}

@@ -1,0 +1,63 @@
+//! The model's files, faults and catalogue.
+
+use noctua_model::{DimensionEntry, Fault, MetricEntry, ModelFile};
+
+use super::{place, required};
+use crate::{DuplicateKey, Error, v1};
+
+impl From<ModelFile> for v1::ModelFile {
+    fn from(ModelFile { path, content }: ModelFile) -> Self {
+        Self { path, content }
+    }
+}
+
+impl From<v1::ModelFile> for ModelFile {
+    fn from(v1::ModelFile { path, content }: v1::ModelFile) -> Self {
+        Self { path, content }
+    }
+}
+
+impl From<Fault> for v1::Fault {
+    fn from(Fault { file, line, column, message, help }: Fault) -> Self {
+        Self { file, line: place(line), column: place(column), message, help }
+    }
+}
+
+impl From<v1::Fault> for Fault {
+    fn from(v1::Fault { file, line, column, message, help }: v1::Fault) -> Self {
+        Self { file, line: line as usize, column: column as usize, message, help }
+    }
+}
+
+impl From<MetricEntry> for v1::Metric {
+    fn from(MetricEntry { name, sql, description, owner, event_sources }: MetricEntry) -> Self {
+        Self { name, sql, description, owner, event_sources }
+    }
+}
+
+impl From<DimensionEntry> for v1::Dimension {
+    fn from(DimensionEntry { name, description, owner, event_sources }: DimensionEntry) -> Self {
+        Self { name, description, owner, event_sources }
+    }
+}
+
+impl From<DuplicateKey> for v1::DuplicateKey {
+    fn from(DuplicateKey { dimension_source, table, key, examples }: DuplicateKey) -> Self {
+        let examples =
+            examples.into_iter().map(|(values, rows)| v1::RepeatedKey { values, rows }).collect();
+        Self { dimension_source, table: Some(table.into()), key, examples }
+    }
+}
+
+impl TryFrom<v1::DuplicateKey> for DuplicateKey {
+    type Error = Error;
+
+    fn try_from(duplicate: v1::DuplicateKey) -> Result<Self, Error> {
+        Ok(Self {
+            dimension_source: duplicate.dimension_source,
+            table: required(duplicate.table, "table")?.into(),
+            key: duplicate.key,
+            examples: duplicate.examples.into_iter().map(|key| (key.values, key.rows)).collect(),
+        })
+    }
+}

@@ -1,0 +1,119 @@
+//! What the rewriter answers.
+
+use noctua_rewrite::{Analysis, KeyCheck, Need, Outcome, Physical, Settings, Step, WantedTable};
+
+use super::{all, required, try_all};
+use crate::v1::analyze_response;
+use crate::{Error, v1};
+
+impl From<Outcome> for v1::AnalyzeResponse {
+    fn from(outcome: Outcome) -> Self {
+        let outcome = match outcome {
+            Outcome::Analysis(analysis) => analyze_response::Outcome::Analysis(v1::Analysis {
+                needs: all(analysis.needs),
+                tables: all(analysis.tables),
+                source: analysis.settings.source.to_string(),
+                steps: all(analysis.steps),
+            }),
+            Outcome::NeedsSchemas(tables) => {
+                analyze_response::Outcome::Wanted(v1::WantedTables { tables: all(tables) })
+            }
+        };
+        Self { outcome: Some(outcome) }
+    }
+}
+
+impl TryFrom<v1::AnalyzeResponse> for Outcome {
+    type Error = Error;
+
+    fn try_from(response: v1::AnalyzeResponse) -> Result<Self, Error> {
+        Ok(match required(response.outcome, "outcome")? {
+            analyze_response::Outcome::Analysis(analysis) => Self::Analysis(Analysis {
+                needs: try_all(analysis.needs)?,
+                tables: all(analysis.tables),
+                settings: Settings { source: required(analysis.source.parse().ok(), "source")? },
+                steps: all(analysis.steps),
+            }),
+            analyze_response::Outcome::Wanted(wanted) => {
+                Self::NeedsSchemas(try_all(wanted.tables)?)
+            }
+        })
+    }
+}
+
+impl From<WantedTable> for v1::WantedTable {
+    fn from(wanted: WantedTable) -> Self {
+        Self { table: Some(wanted.name.into()), span: wanted.span.map(Into::into) }
+    }
+}
+
+impl TryFrom<v1::WantedTable> for WantedTable {
+    type Error = Error;
+
+    fn try_from(wanted: v1::WantedTable) -> Result<Self, Error> {
+        Ok(Self {
+            name: required(wanted.table, "table")?.into(),
+            span: wanted.span.map(Into::into),
+        })
+    }
+}
+
+impl From<Need> for v1::Need {
+    fn from(Need { event_source, table, dimension_tables }: Need) -> Self {
+        Self { event_source, table: Some(table.into()), dimension_tables: all(dimension_tables) }
+    }
+}
+
+impl TryFrom<v1::Need> for Need {
+    type Error = Error;
+
+    fn try_from(need: v1::Need) -> Result<Self, Error> {
+        Ok(Self {
+            event_source: need.event_source,
+            table: required(need.table, "table")?.into(),
+            dimension_tables: all(need.dimension_tables),
+        })
+    }
+}
+
+impl From<Step> for v1::Step {
+    fn from(Step { rule, sql }: Step) -> Self {
+        Self { rule, sql }
+    }
+}
+
+impl From<v1::Step> for Step {
+    fn from(v1::Step { rule, sql }: v1::Step) -> Self {
+        Self { rule, sql }
+    }
+}
+
+impl From<Physical> for v1::BindResponse {
+    fn from(Physical { sql, columns, key_checks, steps }: Physical) -> Self {
+        Self { sql, columns, key_checks: all(key_checks), steps: all(steps) }
+    }
+}
+
+impl TryFrom<v1::BindResponse> for Physical {
+    type Error = Error;
+
+    fn try_from(response: v1::BindResponse) -> Result<Self, Error> {
+        let v1::BindResponse { sql, columns, key_checks, steps } = response;
+        Ok(Self { sql, columns, key_checks: try_all(key_checks)?, steps: all(steps) })
+    }
+}
+
+impl From<KeyCheck> for v1::KeyCheck {
+    fn from(KeyCheck { dimension_source, table, key, sql }: KeyCheck) -> Self {
+        Self { dimension_source, table: Some(table.into()), key, sql }
+    }
+}
+
+impl TryFrom<v1::KeyCheck> for KeyCheck {
+    type Error = Error;
+
+    fn try_from(check: v1::KeyCheck) -> Result<Self, Error> {
+        let v1::KeyCheck { dimension_source, table, key, sql } = check;
+        Ok(Self { dimension_source, table: required(table, "table")?.into(), key, sql })
+    }
+}

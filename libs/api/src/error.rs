@@ -1,0 +1,136 @@
+//! The one error that services return and clients receive.
+
+use std::fmt;
+
+use noctua_model::Fault;
+use noctua_sql::{Span, TableName};
+
+use crate::ErrorKind;
+
+/// A failed call. It converts to and from [`tonic::Status`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Error {
+    /// What went wrong, for programs. It decides the status code.
+    pub kind: ErrorKind,
+    /// What went wrong, for people.
+    pub message: String,
+    /// What to do about it.
+    pub help: Option<String>,
+    /// The place in the caller's SQL.
+    pub span: Option<Span>,
+    /// The facts behind the message.
+    pub evidence: Option<Box<Evidence>>,
+}
+
+/// The facts behind an error's message.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Evidence {
+    /// Why there is no valid model.
+    ModelFaults {
+        /// The first faults: as many as fit in a status.
+        faults: Vec<Fault>,
+        /// How many there are in all.
+        total: usize,
+    },
+    /// The key that repeats.
+    DuplicateKey(DuplicateKey),
+}
+
+/// A dimension source whose key is not unique.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DuplicateKey {
+    /// Its name in the model.
+    pub dimension_source: String,
+    /// The table that it reads.
+    pub table: TableName,
+    /// The key's columns.
+    pub key: Vec<String>,
+    /// Some keys that repeat: their values as text, and how many rows have them.
+    pub examples: Vec<(Vec<String>, u64)>,
+}
+
+impl Error {
+    /// An error with only a message.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), help: None, span: None, evidence: None }
+    }
+
+    /// A fault in Noctua rather than in what it was asked.
+    pub fn internal(cause: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Internal, format!("internal error: {cause}"))
+    }
+
+    /// The caller's deadline has passed.
+    pub fn deadline() -> Self {
+        Self::new(ErrorKind::Deadline, "the deadline passed before the answer was complete")
+    }
+
+    /// There is no model to answer from, because of these faults.
+    pub fn invalid_model(faults: Vec<Fault>) -> Self {
+        let total = faults.len();
+        let message = format!("the model has {total} fault{}", if total == 1 { "" } else { "s" });
+        Self {
+            evidence: Some(Box::new(Evidence::ModelFaults { faults, total })),
+            ..Self::new(ErrorKind::InvalidModel, message)
+                .with_help("`noctua validate` lists every fault")
+        }
+    }
+
+    /// Adds what to do about it.
+    #[must_use]
+    pub fn with_help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<noctua_sql::Error> for Error {
+    fn from(error: noctua_sql::Error) -> Self {
+        use noctua_sql::ErrorKind as Sql;
+        let kind = match error.kind {
+            Sql::Syntax => ErrorKind::Syntax,
+            Sql::Limit => ErrorKind::Limit,
+            Sql::Unsupported => ErrorKind::Unsupported,
+            Sql::UnknownName => ErrorKind::UnknownName,
+            Sql::Ambiguous => ErrorKind::Ambiguous,
+            Sql::Invalid => ErrorKind::Invalid,
+        };
+        Self { help: error.help, span: error.span, ..Self::new(kind, error.message) }
+    }
+}
+
+impl From<DuplicateKey> for Error {
+    fn from(duplicate: DuplicateKey) -> Self {
+        let DuplicateKey { dimension_source, table, key, examples } = &duplicate;
+        let examples: Vec<_> = examples
+            .iter()
+            .map(|(values, rows)| format!("{} = {} is on {rows} rows", tuple(key), tuple(values)))
+            .collect();
+        let message = format!(
+            "duplicate key in dimension source `{dimension_source}` (table {table}): {}",
+            examples.join("; ")
+        );
+        let help = format!(
+            "a join would count events more than once: remove the extra rows from {table}, or \
+             give `{dimension_source}` a `key` that is unique"
+        );
+        Self {
+            evidence: Some(Box::new(Evidence::DuplicateKey(duplicate))),
+            ..Self::new(ErrorKind::DuplicateKey, message).with_help(help)
+        }
+    }
+}
+
+fn tuple(items: &[String]) -> String {
+    match items {
+        [only] => only.clone(),
+        _ => format!("({})", items.join(", ")),
+    }
+}

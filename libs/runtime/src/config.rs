@@ -1,0 +1,215 @@
+//! `noctua.yaml`, and the environment variables that override it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use bytesize::ByteSize;
+use serde::{Deserialize, Deserializer, de};
+use serde_saphyr::{MessageFormatter, UserMessageFormatter};
+
+use crate::Error;
+
+/// A project's configuration. Relative paths start at the project's folder.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// Where the tables are.
+    #[serde(deserialize_with = "section")]
+    pub catalog: Catalog,
+    /// What queries may use.
+    #[serde(deserialize_with = "section")]
+    pub engine: Engine,
+    /// Defaults for the settings of queries.
+    #[serde(deserialize_with = "section")]
+    pub settings: BTreeMap<String, String>,
+}
+
+/// The Iceberg catalog.
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+pub struct Catalog {
+    /// Other tools see the same tables when they use this name.
+    pub name: String,
+    /// `sqlite:` and the path of the database.
+    pub uri: String,
+    /// The folder that new tables go in.
+    pub warehouse: String,
+}
+
+/// The embedded engine.
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+pub struct Engine {
+    /// The bytes that all running queries may hold together.
+    #[serde(deserialize_with = "size")]
+    pub memory_limit: usize,
+    /// Where queries put what does not fit in memory.
+    pub spill_dir: PathBuf,
+}
+
+impl Default for Catalog {
+    fn default() -> Self {
+        Self {
+            name: "noctua".into(),
+            uri: "sqlite:.noctua/catalog.db".into(),
+            warehouse: ".noctua/warehouse".into(),
+        }
+    }
+}
+
+impl Default for Engine {
+    fn default() -> Self {
+        Self { memory_limit: 2 << 30, spill_dir: ".noctua/spill".into() }
+    }
+}
+
+type Setter = fn(&mut Config, &str) -> Result<(), String>;
+
+const VARIABLES: [(&str, Setter); 5] = [
+    ("NOCTUA_CATALOG_NAME", |config, value| set(&mut config.catalog.name, value)),
+    ("NOCTUA_CATALOG_URI", |config, value| set(&mut config.catalog.uri, value)),
+    ("NOCTUA_CATALOG_WAREHOUSE", |config, value| set(&mut config.catalog.warehouse, value)),
+    ("NOCTUA_ENGINE_MEMORY_LIMIT", |config, value| {
+        set(&mut config.engine.memory_limit, parse_size(value)?)
+    }),
+    ("NOCTUA_ENGINE_SPILL_DIR", |config, value| set(&mut config.engine.spill_dir, value)),
+];
+
+impl Config {
+    /// Reads the content of a configuration file.
+    pub(crate) fn parse(file: &str, content: &[u8]) -> Result<Self, Error> {
+        let text = str::from_utf8(content).map_err(|_| Error::Config {
+            place: file.into(),
+            message: "the file is not UTF-8; save it in that encoding".into(),
+        })?;
+        // A file of comments alone is YAML's null.
+        let config: Option<Self> = serde_saphyr::from_str(text.trim_start_matches('\u{feff}'))
+            .map_err(|error| explain(file, error.without_snippet()))?;
+        let mut config = config.unwrap_or_default();
+        config.settings =
+            config.settings.into_iter().map(|(name, value)| (name.to_lowercase(), value)).collect();
+        Ok(config)
+    }
+
+    /// Applies an environment variable, if it is one of the configuration's.
+    pub(crate) fn apply(&mut self, variable: &str, value: &str) -> Result<(), Error> {
+        let fail = |message| Error::Config { place: variable.into(), message };
+        if value.is_empty() {
+            Ok(())
+        } else if let Some(setting) = variable.strip_prefix("NOCTUA_SETTINGS_") {
+            self.settings.insert(setting.to_lowercase(), value.into());
+            Ok(())
+        } else if let Some((_, set)) = VARIABLES.iter().find(|(name, _)| *name == variable) {
+            set(self, value).map_err(fail)
+        } else if ["NOCTUA_CATALOG_", "NOCTUA_ENGINE_"].iter().any(|s| variable.starts_with(s)) {
+            let known = VARIABLES.map(|(name, _)| name);
+            Err(fail(format!("unknown variable; {}", suggest(variable, &known))))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+fn set<T>(field: &mut T, value: impl Into<T>) -> Result<(), String> {
+    *field = value.into();
+    Ok(())
+}
+
+fn explain(file: &str, error: &serde_saphyr::Error) -> Error {
+    let message = match error {
+        serde_saphyr::Error::SerdeUnknownField { field, expected, .. } => {
+            format!("unknown key `{field}`; {}", suggest(field, expected))
+        }
+        _ => UserMessageFormatter.format_message(error).into_owned(),
+    };
+    let place = match error.location() {
+        Some(at) => format!("{file}:{}:{}", at.line(), at.column()),
+        None => file.into(),
+    };
+    Error::Config { place, message }
+}
+
+fn suggest(name: &str, known: &[&str]) -> String {
+    match noctua_sql::nearest(name, known.iter().copied()) {
+        Some(nearest) => format!("did you mean `{nearest}`?"),
+        None => format!("use one of {}", known.join(", ")),
+    }
+}
+
+/// A section whose keys are all commented out is null, and means the defaults.
+fn section<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Default + Deserialize<'de>,
+{
+    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
+}
+
+fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
+    parse_size(&String::deserialize(deserializer)?).map_err(de::Error::custom)
+}
+
+/// Refuses a tiny size, which is a forgotten unit.
+fn parse_size(text: &str) -> Result<usize, String> {
+    let size = text.trim().parse::<ByteSize>().ok().filter(|&size| size >= ByteSize::mb(1));
+    size.and_then(|size| size.as_u64().try_into().ok()).ok_or_else(|| {
+        format!("`{text}` is not a size of 1MB or more; write it like 512MiB or 4GB")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Result<Config, String> {
+        Config::parse("noctua.yaml", text.as_bytes()).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn a_file_that_says_nothing_gives_the_defaults() {
+        for text in ["", "# nothing\n", "---\n", "engine:\n  # memory_limit: 1GB\nsettings:\n"] {
+            assert_eq!(parse(text), Ok(Config::default()), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn a_windows_file_reads_like_any_other() {
+        let text = "engine:\n  memory_limit: 1.5 GiB\nsettings:\n  Source: live\n  cache: false\n";
+        let config = parse(text).unwrap();
+        assert_eq!(config.engine.memory_limit, 3 << 29);
+        assert_eq!((&*config.settings["source"], &*config.settings["cache"]), ("live", "false"));
+        assert_eq!(parse(&format!("\u{feff}{}", text.replace('\n', "\r\n"))), Ok(config));
+    }
+
+    #[test]
+    fn a_mistake_is_named_with_its_place_and_fix() {
+        assert_eq!(
+            parse("engine:\n  spill_dir: x\n  memory_limt: 1GB\n").unwrap_err(),
+            "noctua.yaml:3:3: unknown key `memory_limt`; did you mean `memory_limit`?"
+        );
+        assert_eq!(
+            parse("zzz: 1\n").unwrap_err(),
+            "noctua.yaml:1:1: unknown key `zzz`; use one of catalog, engine, settings"
+        );
+        let unit = parse("engine:\n  memory_limit: 512\n").unwrap_err();
+        assert!(unit.starts_with("noctua.yaml:2:") && unit.contains("512MiB"), "{unit}");
+        let utf16 = Config::parse("noctua.yaml", b"\xff\xfea\0").unwrap_err().to_string();
+        assert!(utf16.contains("not UTF-8"), "{utf16}");
+    }
+
+    #[test]
+    fn the_environment_overrides_the_file() {
+        let mut config = parse("catalog: {name: a}\nsettings: {source: live}\n").unwrap();
+        config.apply("NOCTUA_CATALOG_NAME", "b").unwrap();
+        config.apply("NOCTUA_ENGINE_MEMORY_LIMIT", "64MB").unwrap();
+        config.apply("NOCTUA_SETTINGS_SOURCE", "auto").unwrap();
+        config.apply("NOCTUA_CATALOG_URI", "").unwrap();
+        config.apply("NOCTUA_LOG", "debug").unwrap();
+        let same = "catalog: {name: b}\nengine: {memory_limit: 64000000}\nsettings: {source: auto}";
+        assert_eq!(config, parse(same).unwrap());
+        assert_eq!(
+            config.apply("NOCTUA_CATALOG_URL", "x").unwrap_err().to_string(),
+            "NOCTUA_CATALOG_URL: unknown variable; did you mean `NOCTUA_CATALOG_URI`?"
+        );
+    }
+}

@@ -1,0 +1,85 @@
+//! Starting a process: its threads, its log, and the flags that every service takes.
+
+use std::io::{self, IsTerminal};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::{panic, thread};
+
+use noctua_sql::STACK_BYTES;
+use tracing::Span;
+use tracing_subscriber::EnvFilter;
+
+use crate::{Error, Models, Project, Server};
+
+/// Runs a future on a tokio runtime whose every thread has the stack that deep SQL needs.
+pub fn block_on<F: Future<Output: Send>>(
+    start: impl FnOnce() -> F + Send,
+) -> io::Result<F::Output> {
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build()?;
+    // The main thread's stack is the system's choice, so the future gets a thread of its own.
+    let output = thread::scope(|scope| {
+        let thread = thread::Builder::new().name("noctua".into()).stack_size(STACK_BYTES);
+        let running = thread.spawn_scoped(scope, || runtime.block_on(async { start().await }))?;
+        Ok(running.join().unwrap_or_else(|payload| panic::resume_unwind(payload)))
+    });
+    // Abandoned work must not keep the process alive.
+    runtime.shutdown_background();
+    output
+}
+
+/// Runs work that does not yield, off the threads that serve calls. A panic in it is an error.
+pub async fn compute<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, noctua_api::Error> {
+    let span = Span::current();
+    tokio::task::spawn_blocking(move || span.in_scope(work))
+        .await
+        .map_err(noctua_api::Error::internal)
+}
+
+/// Logs to stderr what `NOCTUA_LOG` selects, or else what `default` does, such as `warn`.
+pub fn init_logging(default: &str) {
+    let filter = EnvFilter::try_from_env("NOCTUA_LOG").unwrap_or_else(|_| EnvFilter::new(default));
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_ansi(io::stderr().is_terminal())
+        .with_writer(io::stderr)
+        .init();
+}
+
+/// The flags of a service's own binary, which gives `listen` its default.
+#[derive(clap::Args, Debug)]
+pub struct Options {
+    /// The project's folder
+    #[arg(long, env = "NOCTUA_PROJECT", value_name = "DIR", default_value = ".")]
+    project: PathBuf,
+    /// The address to serve on; port 0 takes any free port
+    #[arg(long, env = "NOCTUA_LISTEN", value_name = "ADDRESS", required = false)]
+    listen: SocketAddr,
+}
+
+impl Options {
+    /// The whole of a service's `main`: serves what `build` gives until told to stop.
+    pub fn serve(
+        self,
+        build: impl AsyncFnOnce(&Project, Models) -> Result<Server, Error> + Send,
+    ) -> ExitCode {
+        init_logging("warn,noctua=info");
+        let outcome = block_on(|| async {
+            let project = Project::open(&self.project)?;
+            let models = Models::watch(&project)?;
+            models.require_valid()?;
+            build(&project, models).await?.serve(self.listen).await
+        });
+        match outcome {
+            Ok(Ok(())) => return ExitCode::SUCCESS,
+            Ok(Err(error)) => eprintln!("error: {error}"),
+            Err(error) => eprintln!("error: cannot start threads: {error}"),
+        }
+        ExitCode::FAILURE
+    }
+}

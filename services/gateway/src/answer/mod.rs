@@ -1,0 +1,116 @@
+//! Streaming an answer: a header, then the rows, in messages that any gRPC client accepts.
+
+mod ipc;
+mod rows;
+mod shape;
+
+use arrow::array::RecordBatch;
+use arrow::error::ArrowError;
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use noctua_api::v1::query_response::Part;
+use noctua_api::{Error, ErrorKind, Source, all, v1};
+use noctua_engine::Batches;
+use noctua_runtime::Deadline;
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::Status;
+use tracing::{Instrument, debug, info_span};
+
+use self::shape::Shape;
+use crate::engine_error;
+
+/// gRPC's default limit on a message, less room for what wraps a part.
+const PART_BYTES: usize = (4 << 20) - 1024;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Encoding {
+    Arrow,
+    Rows,
+}
+
+/// A running query.
+pub(crate) struct Answer {
+    header: v1::Header,
+    shape: Shape,
+    batches: Batches,
+}
+
+impl Answer {
+    pub(crate) fn new(
+        model_version: String,
+        sources: Vec<Source>,
+        names: Vec<String>,
+        batches: Batches,
+    ) -> Result<Self, Error> {
+        let shape = Shape::new(names, &batches.schema())?;
+        let header =
+            v1::Header { columns: all(shape.columns()), model_version, sources: all(sources) };
+        Ok(Self { header, shape, batches })
+    }
+
+    /// The answer's messages. The engine stops when they are dropped or the deadline passes.
+    pub(crate) fn stream(
+        self,
+        encoding: Encoding,
+        deadline: Deadline,
+    ) -> BoxStream<'static, Result<v1::QueryResponse, Status>> {
+        let (sender, receiver) = mpsc::channel(1);
+        // A task of its own, so that the deadline holds even while the client is not reading.
+        let work = async move {
+            tokio::select! {
+                sent = deadline.bound(self.send(encoding, &sender)) => sent,
+                () = sender.closed() => Ok(()),
+            }
+        };
+        let task = tokio::spawn(work.instrument(info_span!("execute")));
+        // Whatever ends the task early, a panic included, must not pass for the end of the rows.
+        let failure = stream::once(task).filter_map(async |ended| {
+            let error = ended.unwrap_or_else(|panic| Err(Error::internal(panic))).err()?;
+            Some(Err(error.into()))
+        });
+        let parts = ReceiverStream::new(receiver);
+        parts.map(|part| Ok(v1::QueryResponse { part: Some(part) })).chain(failure).boxed()
+    }
+
+    async fn send(mut self, encoding: Encoding, sender: &mpsc::Sender<Part>) -> Result<(), Error> {
+        // Sending fails only once the client has gone, which `stream` watches for.
+        let send = async |parts: Vec<Part>| {
+            for part in parts {
+                sender.send(part).await.unwrap_or_default();
+            }
+        };
+        send(vec![Part::Header(self.header)]).await;
+        let mut rows = 0;
+        while let Some(batch) = self.batches.try_next().await.map_err(engine_error)? {
+            if batch.num_rows() > 0 {
+                rows += batch.num_rows();
+                send(encoding.parts(&self.shape.conform(&batch)?)?).await;
+            }
+        }
+        if rows == 0 {
+            send(encoding.parts(&self.shape.empty_batch())?).await;
+        }
+        debug!(rows, "answered");
+        Ok(())
+    }
+}
+
+impl Encoding {
+    fn parts(self, batch: &RecordBatch) -> Result<Vec<Part>, Error> {
+        match self {
+            Self::Arrow => ipc::parts(batch),
+            Self::Rows => rows::parts(batch),
+        }
+    }
+}
+
+fn row_too_large(bytes: usize) -> Error {
+    let message = format!("a row of the answer takes {bytes} bytes, and the limit is 4 MiB");
+    Error::new(ErrorKind::Limit, message).with_help("select fewer columns, or part of a long value")
+}
+
+/// The engine made a value that the API cannot carry, such as a date in the year 300,000.
+fn unsendable(error: ArrowError) -> Error {
+    Error::new(ErrorKind::Execution, format!("cannot send a value of the answer: {error}"))
+}

@@ -1,0 +1,90 @@
+//! Calls to the rewriter and the source selector, in pure types.
+
+use noctua_api::v1::rewriter_service_client::RewriterServiceClient;
+use noctua_api::v1::source_selector_service_client::SourceSelectorServiceClient;
+use noctua_api::{Error, ErrorKind, MAX_MESSAGE_BYTES, Selection, all, v1};
+use noctua_rewrite::{Analysis, Outcome, Physical, Request};
+use noctua_runtime::Deadline;
+use noctua_sql::Dialect;
+use tonic::transport::Channel;
+use tonic::{Response, Status};
+
+/// Channels to the services that the gateway calls.
+#[derive(Clone, Debug)]
+pub struct Peers {
+    /// Serves `noctua.v1.RewriterService`.
+    pub rewriter: Channel,
+    /// Serves `noctua.v1.SourceSelectorService`.
+    pub source_selector: Channel,
+}
+
+/// The peers, as one attempt at a query calls them: about one model, and by one deadline.
+pub(crate) struct Calls<'a> {
+    pub(crate) peers: &'a Peers,
+    pub(crate) model_version: &'a str,
+    pub(crate) deadline: Deadline,
+}
+
+impl Calls<'_> {
+    pub(crate) async fn analyze(&self, request: &Request<'_>) -> Result<Outcome, Error> {
+        let request = v1::AnalyzeRequest {
+            model_version: self.model_version.into(),
+            statement: Some(statement(request)),
+        };
+        reply("rewriter", self.rewriter().analyze(self.deadline.request(request)).await)
+    }
+
+    pub(crate) async fn select(&self, analysis: Analysis) -> Result<Selection, Error> {
+        let request = v1::SelectRequest {
+            model_version: self.model_version.into(),
+            needs: all(analysis.needs),
+            tables: all(analysis.tables),
+            source: analysis.settings.source.to_string(),
+        };
+        let mut selector = SourceSelectorServiceClient::new(self.peers.source_selector.clone())
+            .max_decoding_message_size(MAX_MESSAGE_BYTES);
+        reply("source selector", selector.select(self.deadline.request(request)).await)
+    }
+
+    pub(crate) async fn bind(
+        &self,
+        request: &Request<'_>,
+        dialect: Dialect,
+    ) -> Result<Physical, Error> {
+        let request = v1::BindRequest {
+            model_version: self.model_version.into(),
+            statement: Some(statement(request)),
+            dialect: v1::Dialect::from(dialect).into(),
+        };
+        reply("rewriter", self.rewriter().bind(self.deadline.request(request)).await)
+    }
+
+    fn rewriter(&self) -> RewriterServiceClient<Channel> {
+        RewriterServiceClient::new(self.peers.rewriter.clone())
+            .max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+}
+
+fn statement(request: &Request) -> v1::Statement {
+    v1::Statement {
+        sql: request.sql.into(),
+        settings: noctua_api::settings(request.settings),
+        schemas: all(request.schemas.clone()),
+        steps: request.record_steps,
+    }
+}
+
+/// Names the peer when it is down, or the client would think that the gateway is.
+fn reply<M, T>(peer: &str, reply: Result<Response<M>, Status>) -> Result<T, Error>
+where
+    M: TryInto<T, Error = Error>,
+{
+    match reply.map_err(Error::from) {
+        Ok(response) => response.into_inner().try_into().map_err(Error::internal),
+        Err(error) if error.kind == ErrorKind::Unavailable => Err(Error {
+            message: format!("the gateway's call to the {peer} failed: {error}"),
+            ..error
+        }),
+        Err(error) => Err(error),
+    }
+}
