@@ -168,7 +168,7 @@ impl Sample {
         let at = self.rows.iter().position(|row| !is_title(row)).unwrap_or(0);
         let (first, candidate, below) = (&self.rows[0], &self.rows[at], &self.rows[at + 1..]);
 
-        let column_has_values = |column| {
+        let column_has_values = |column: usize| {
             below.iter().any(|row| row.fields.get(column).is_some_and(|field| is_value(field)))
         };
         let mut columns = candidate.fields.iter().enumerate();
