@@ -3,4 +3,8 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a panic is how a test fails")]
 
 mod binary;
+mod cli;
+mod docs;
 mod project;
+mod scaffolds;
+mod services;

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
-use std::{env, fs, thread};
+use std::{env, fs, iter, thread};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -110,6 +110,16 @@ impl Project {
             scope.spawn(move || stdin.write_all(input).is_ok());
             child.wait_with_output().unwrap().into()
         })
+    }
+
+    /// Runs a bash script in the folder, with `noctua` on the PATH and stderr sent to stdout.
+    pub(crate) fn shell(&self, script: &str) -> Run {
+        let binaries = binary::path("noctua").parent().unwrap().to_owned();
+        let inherited = env::var_os("PATH").unwrap();
+        let path = env::join_paths(iter::once(binaries).chain(env::split_paths(&inherited)));
+        let mut bash = command("bash");
+        bash.args(["-euo", "pipefail", "-c", &format!("exec 2>&1\n{script}")]);
+        bash.env("PATH", path.unwrap()).current_dir(self.path()).output().unwrap().into()
     }
 
     /// Loads CSV text into a table.

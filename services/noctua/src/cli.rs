@@ -1,0 +1,79 @@
+//! The commands, and which code runs each.
+
+use std::io::{self, Write};
+
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
+
+use crate::commands::{explain, init, list, load, query, up, validate};
+use crate::demo;
+use crate::failure::Failure;
+use crate::target::Target;
+
+/// A semantic layer on Apache Iceberg: define metrics once, and query them with SQL
+#[derive(Parser)]
+#[command(name = "noctua", version, after_help = "New here? Run `noctua demo`.")]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    target: Target,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Make an example project in ./noctua-demo, and walk through queries on it
+    Demo,
+    /// Start a project, with a small model and data to try it on
+    Init,
+    /// Load CSV or Parquet files into an Iceberg table, in one commit
+    Load(load::Load),
+    /// Check the model against the tables, and report every fault
+    Validate(validate::Validate),
+    /// List the model's metrics or dimensions
+    List(list::List),
+    /// Run a query, or open a prompt
+    Query(query::Query),
+    /// Show the SQL that a query becomes, and what it reads
+    Explain(explain::Explain),
+    /// Serve the project over gRPC, from one process
+    Up(up::Up),
+    /// Print the JSON Schema of a model file
+    Schema,
+    /// Print a shell's completion script
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
+}
+
+impl Cli {
+    pub(crate) async fn run(self) -> Result<(), Failure> {
+        let outcome = self.command.run(&self.target).await;
+        outcome.map_err(|failure| failure.blame(self.target.server.as_deref()))
+    }
+}
+
+impl Command {
+    async fn run(self, target: &Target) -> Result<(), Failure> {
+        match self {
+            Self::Demo => demo::run(target).await,
+            Self::Init => init::run(target),
+            Self::Load(load) => load.run(target).await,
+            Self::Validate(validate) => validate.run(target).await,
+            Self::List(list) => list.run(target).await,
+            Self::Query(query) => query.run(target).await,
+            Self::Explain(explain) => explain.run(target).await,
+            Self::Up(up) => up.run(target).await,
+            Self::Schema => {
+                Ok(writeln!(io::stdout(), "{}", noctua_model::json_schema().trim_end())?)
+            }
+            Self::Completions { shell } => {
+                // The generator panics if a write fails, so it must not be handed a pipe.
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "noctua", &mut script);
+                Ok(io::stdout().write_all(&script)?)
+            }
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! `noctua explain`: the physical SQL of a query, and what it reads.
+
+use std::io::{self, IsTerminal, Write};
+
+use clap::{Args, ValueEnum};
+use noctua_api::GatewayClient;
+use noctua_api::v1::{self, ExplainRequest, ExplainResponse};
+use noctua_sql::{Dialect, TableName};
+use serde_json::json;
+
+use super::query::{source_json, source_kind};
+use super::statement::Statement;
+use crate::failure::Failure;
+use crate::report::Report;
+use crate::target::Target;
+use crate::terminal::{printable, printable_lines};
+
+#[derive(Args)]
+pub(crate) struct Explain {
+    #[command(flatten)]
+    statement: Statement,
+    /// Also show the query after each rule of the rewriter
+    #[arg(long)]
+    steps: bool,
+    /// The SQL to write: datafusion [default: that of the gateway's engine]
+    #[arg(long)]
+    dialect: Option<Dialect>,
+    /// How to write the explanation
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Format {
+    /// SQL, with the rest in comments
+    #[default]
+    Text,
+    /// One object
+    Json,
+}
+
+impl Explain {
+    pub(crate) async fn run(self, target: &Target) -> Result<(), Failure> {
+        let sql = self.statement.sql()?.ok_or_else(|| {
+            let help = "give it as an argument, or on stdin";
+            Failure::Usage(Box::new(Report::new("`explain` needs a query").help(Some(help))))
+        })?;
+        let dialect = self.dialect.map(v1::Dialect::from).unwrap_or_default().into();
+        let settings = self.statement.settings;
+        let request = ExplainRequest { sql, settings, dialect, steps: self.steps };
+        let explanation = ask(&mut target.gateway().await?, request).await?;
+        let written = match self.format {
+            Format::Json => format!("{:#}", to_json(&explanation)),
+            Format::Text if io::stdout().is_terminal() => printable_lines(&to_text(&explanation)),
+            // SQL that goes to a file or a program must keep its literals as they are.
+            Format::Text => to_text(&explanation),
+        };
+        Ok(writeln!(io::stdout(), "{written}")?)
+    }
+}
+
+pub(crate) async fn ask(
+    gateway: &mut GatewayClient,
+    request: ExplainRequest,
+) -> Result<ExplainResponse, Failure> {
+    let sql = request.sql.clone();
+    let response = gateway.explain(request).await.map_err(|status| Failure::call(status, &sql))?;
+    Ok(response.into_inner())
+}
+
+pub(crate) fn to_text(explanation: &ExplainResponse) -> String {
+    let comment = |text: String| format!("-- {}\n", printable(&text));
+    let mut text = String::new();
+    for source in &explanation.sources {
+        let (name, kind, from) = (&source.event_source, source_kind(source), table(&source.table));
+        text += &comment(format!("source {name}: {kind}, from {from}"));
+    }
+    for pin in &explanation.pins {
+        let state = pin.snapshot_id.map_or("empty".to_owned(), |id| format!("snapshot {id}"));
+        text += &comment(format!("table {}: {state}", table(&pin.table)));
+    }
+    // The last step is the physical SQL.
+    if explanation.steps.is_empty() {
+        text += &explanation.sql;
+    }
+    for (number, step) in (1..).zip(&explanation.steps) {
+        text += &format!("\n{}{};\n", comment(format!("step {number}: {}", step.rule)), step.sql);
+    }
+    text.trim().to_owned()
+}
+
+fn to_json(explanation: &ExplainResponse) -> serde_json::Value {
+    // A snapshot's id is text, since many JSON readers would round its 63 bits.
+    let tables = explanation.pins.iter().map(|pin| {
+        json!({"table": table(&pin.table), "snapshot_id": pin.snapshot_id.map(|id| id.to_string())})
+    });
+    let steps = explanation.steps.iter().map(|step| json!({"rule": step.rule, "sql": step.sql}));
+    json!({
+        "sql": explanation.sql,
+        "dialect": explanation.dialect().as_str_name().trim_start_matches("DIALECT_").to_lowercase(),
+        "model_version": explanation.model_version,
+        "sources": Vec::from_iter(explanation.sources.iter().map(source_json)),
+        "tables": Vec::from_iter(tables),
+        "steps": Vec::from_iter(steps),
+    })
+}
+
+fn table(name: &Option<v1::TableName>) -> String {
+    TableName::from(name.clone().unwrap_or_default()).to_string()
+}

@@ -1,0 +1,60 @@
+//! The arguments that `query` and `explain` share: the SQL, and its settings.
+
+use std::io::{self, IsTerminal, Read};
+
+use clap::Args;
+use noctua_api::v1::Setting;
+use noctua_sql::MAX_SQL_BYTES;
+
+use crate::failure::Failure;
+use crate::report::Report;
+use crate::setting;
+
+#[derive(Args)]
+pub(super) struct Statement {
+    /// The query. With `-`, or when stdin is not a terminal, it is read from stdin
+    #[arg(allow_hyphen_values = true, value_parser = not_a_flag)]
+    sql: Option<String>,
+    /// A setting, such as source=live; may be repeated
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = setting::parse)]
+    pub(super) settings: Vec<Setting>,
+}
+
+impl Statement {
+    /// The SQL; none if the user is at a terminal and has given none.
+    pub(super) fn sql(&self) -> Result<Option<String>, Failure> {
+        match self.sql.as_deref() {
+            None if io::stdin().is_terminal() => Ok(None),
+            None | Some("-") => read_stdin().map(Some),
+            Some(sql) => Ok(Some(sql.to_owned())),
+        }
+    }
+}
+
+/// SQL may open with a `--` comment, but then it goes on to another line.
+fn not_a_flag(text: &str) -> Result<String, &'static str> {
+    if text.len() > 1 && text.starts_with('-') && !text.contains('\n') {
+        return Err("there is no such option");
+    }
+    Ok(text.to_owned())
+}
+
+fn read_stdin() -> Result<String, Failure> {
+    let mut bytes = Vec::new();
+    io::stdin()
+        .take(MAX_SQL_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|error| Failure::new(format!("cannot read the query from stdin: {error}")))?;
+    if bytes.len() > MAX_SQL_BYTES {
+        let message = format!("the query is longer than the limit of {} MiB", MAX_SQL_BYTES >> 20);
+        let help = "load a long list of values as a table, and join it";
+        return Err(Report::new(message).help(Some(help)).into());
+    }
+    // A byte order mark overrides UTF-8: editors on Windows save UTF-16.
+    let (sql, encoding, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if malformed {
+        let report = Report::new(format!("the query is not valid {}", encoding.name()));
+        return Err(report.help(Some("save it as UTF-8")).into());
+    }
+    Ok(sql.into_owned())
+}

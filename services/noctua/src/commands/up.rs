@@ -1,0 +1,25 @@
+//! `noctua up`: every service on one address.
+
+use std::net::SocketAddr;
+
+use clap::Args;
+
+use crate::failure::Failure;
+use crate::target::{Embedded, Target};
+
+#[derive(Args)]
+pub(crate) struct Up {
+    /// The address to listen on; port 0 picks a free one
+    #[arg(long, value_name = "ADDRESS", default_value = noctua_gateway::DEFAULT_ADDRESS)]
+    listen: SocketAddr,
+}
+
+impl Up {
+    pub(crate) async fn run(self, target: &Target) -> Result<(), Failure> {
+        target.require_local("up")?;
+        let embedded = Embedded::start(&target.existing_project()?).await?;
+        // A running server outlives a bad edit to its model, but none starts without a good one.
+        embedded.models.current()?;
+        Ok(embedded.server.serve(self.listen).await?)
+    }
+}

@@ -1,1 +1,0 @@
-//! The Noctua command line, which also embeds every service.

@@ -1,0 +1,27 @@
+//! The Noctua command line, which also embeds every service.
+
+mod cli;
+mod commands;
+mod demo;
+mod failure;
+mod output;
+mod prompt;
+mod report;
+mod scaffold;
+mod setting;
+mod target;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::failure::Failure;
+
+fn main() -> ExitCode {
+    let cli = cli::Cli::parse();
+    noctua_runtime::init_logging("warn");
+    let outcome = noctua_runtime::block_on(|| cli.run())
+        .unwrap_or_else(|error| Err(Failure::new(format!("cannot start: {error}"))));
+    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}

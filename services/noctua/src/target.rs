@@ -1,0 +1,82 @@
+//! Where a command runs: in a project's embedded services, or against a deployment.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueHint};
+use noctua_api::GatewayClient;
+use noctua_gateway::Peers;
+use noctua_runtime::{Catalog, Models, Project, Server};
+
+use crate::failure::Failure;
+use crate::report::Report;
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub(crate) struct Target {
+    /// The project's folder [default: the current one]
+    #[arg(long, global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub(crate) project: Option<PathBuf>,
+    /// Use a running gateway, such as http://127.0.0.1:7420, instead of the embedded one
+    #[arg(long, global = true, value_name = "URL", value_hint = ValueHint::Url)]
+    pub(crate) server: Option<String>,
+}
+
+impl Target {
+    pub(crate) fn folder(&self) -> &Path {
+        self.project.as_deref().unwrap_or(Path::new("."))
+    }
+
+    /// For a command that works on the project's own files, and so must not seem to reach a server.
+    pub(crate) fn require_local(&self, command: &str) -> Result<(), Failure> {
+        if self.server.is_none() {
+            return Ok(());
+        }
+        let report = Report::new(format!("`{command}` works on a project, not through a server"));
+        Err(Failure::Usage(Box::new(report.help(Some("drop --server, or use --project DIR")))))
+    }
+
+    pub(crate) async fn gateway(&self) -> Result<GatewayClient, Failure> {
+        match &self.server {
+            Some(url) => Ok(noctua_api::gateway_client(noctua_runtime::connect(url)?)),
+            None => Ok(Embedded::start(&self.existing_project()?).await?.gateway()),
+        }
+    }
+
+    /// Refuses a folder that is no project, where starting the services would leave a catalog.
+    pub(crate) fn existing_project(&self) -> Result<Project, Failure> {
+        let project = Project::open(self.folder())?;
+        let folder = project.folder();
+        if folder.join(".noctua").exists()
+            || project.config().catalog != Catalog::default()
+            || !project.model_files()?.is_empty()
+        {
+            return Ok(project);
+        }
+        let help = "name one with --project DIR, or make one with `noctua init` or `noctua demo`";
+        Err(Report::new(format!("no project in {}", folder.display())).help(Some(help)).into())
+    }
+}
+
+/// Every service in this process, joined by in-memory channels.
+pub(crate) struct Embedded {
+    pub(crate) server: Server,
+    pub(crate) models: Models,
+}
+
+impl Embedded {
+    pub(crate) async fn start(project: &Project) -> Result<Self, Failure> {
+        let (models, lake) = (Models::watch(project)?, project.open_lake().await?);
+        let peers = Server::new()
+            .with(noctua_rewriter::service(models.clone()))
+            .with(noctua_source_selector::service(models.clone(), lake.clone()));
+        let channel = peers.clone().in_memory();
+        let channels = Peers { rewriter: channel.clone(), source_selector: channel };
+        let gateway = noctua_gateway::service(project, models.clone(), lake, channels)
+            .map_err(Failure::new)?;
+        Ok(Self { server: peers.with(gateway), models })
+    }
+
+    pub(crate) fn gateway(self) -> GatewayClient {
+        noctua_api::gateway_client(self.server.in_memory())
+    }
+}
