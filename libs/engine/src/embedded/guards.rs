@@ -5,15 +5,20 @@
 //!   negative zero is [settled](settle).
 //! - `CAST(price AS INT) = 1` is simplified to `price = 1.00`. Such a cast is settled too, which
 //!   hides it from the simplifier.
+//! - `COALESCE` becomes a `CASE` that repeats its arguments, so each nesting doubles the work. A
+//!   nested one computes every argument, once.
 
+use std::convert::identity;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray};
-use arrow::compute::kernels::numeric;
+use arrow::compute::is_not_null;
+use arrow::compute::kernels::{numeric, zip::zip};
 use arrow::datatypes::{DataType, Field, FieldRef, Float32Type, Float64Type};
-use datafusion::common::tree_node::Transformed;
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, Result, ScalarValue, internal_err};
 use datafusion::config::ConfigOptions;
+use datafusion::functions::core::coalesce;
 use datafusion::logical_expr::expr_rewriter::FunctionRewrite;
 use datafusion::logical_expr::{
     BinaryExpr, ColumnarValue, Expr, ExprSchemable, Operator, ReturnFieldArgs, ScalarFunctionArgs,
@@ -21,6 +26,7 @@ use datafusion::logical_expr::{
 };
 use datafusion::physical_expr_common::datum;
 
+use super::pieces::Piece;
 use super::types::UTC;
 
 #[derive(Debug)]
@@ -44,6 +50,7 @@ impl FunctionRewrite for GuardExpressions {
             (Guard::Settle, expr) => vec![expr],
             (_, Expr::BinaryExpr(binary)) => vec![*binary.left, *binary.right],
             (_, Expr::Negative(operand)) => vec![*operand],
+            (_, Expr::ScalarFunction(call)) => call.args,
             (_, other) => return internal_err!("{guard:?} cannot replace {other}"),
         };
         Ok(Transformed::yes(guard.call(args)))
@@ -65,6 +72,10 @@ fn guard_for(expr: &Expr, schema: &DFSchema) -> Result<Option<Guard>> {
             _ => return Ok(None),
         },
         Expr::Negative(_) => Some(Guard::Negate),
+        Expr::ScalarFunction(call) if call.name() == "coalesce" => {
+            let repeated = call.args.split_last().map_or(&[][..], |(_, repeated)| repeated);
+            return Ok(repeated.iter().any(may_coalesce).then_some(Guard::Coalesce));
+        }
         Expr::ScalarFunction(_) => None,
         Expr::Literal(ScalarValue::Float64(Some(value)), _)
             if *value == 0.0 && value.is_sign_negative() =>
@@ -93,6 +104,13 @@ fn guard_for(expr: &Expr, schema: &DFSchema) -> Result<Option<Guard>> {
     })
 }
 
+fn may_coalesce(expr: &Expr) -> bool {
+    let found = expr.exists(|node| {
+        Ok(matches!(node, Expr::ScalarFunction(call) if call.name().ends_with("coalesce") || call.func.inner().is::<Piece>()))
+    });
+    found.unwrap_or(true)
+}
+
 /// Whether a cast can round, shift or make a negative zero.
 fn changes_values(from: &DataType, to: &DataType) -> bool {
     use DataType::*;
@@ -114,6 +132,7 @@ enum Guard {
     Subtract,
     Multiply,
     Negate,
+    Coalesce,
     Settle,
 }
 
@@ -137,6 +156,7 @@ impl ScalarUDFImpl for Guarded {
             Guard::Subtract => "checked_subtract",
             Guard::Multiply => "checked_multiply",
             Guard::Negate => "checked_negate",
+            Guard::Coalesce => "eager_coalesce",
             Guard::Settle => "settle",
         }
     }
@@ -149,6 +169,7 @@ impl ScalarUDFImpl for Guarded {
             Guard::Subtract => format!("{} - {}", arg(0), arg(1)),
             Guard::Multiply => format!("{} * {}", arg(0), arg(1)),
             Guard::Negate => format!("(- {})", arg(0)),
+            Guard::Coalesce => coalesce().schema_name(args)?,
             Guard::Settle => arg(0).to_string(),
         })
     }
@@ -162,7 +183,11 @@ impl ScalarUDFImpl for Guarded {
     }
 
     fn return_field_from_args(&self, args: ReturnFieldArgs) -> Result<FieldRef> {
-        let nullable = args.arg_fields.iter().any(|field| field.is_nullable());
+        let mut nullable = args.arg_fields.iter().map(|field| field.is_nullable());
+        let nullable = match self.guard {
+            Guard::Coalesce => nullable.all(identity),
+            _ => nullable.any(identity),
+        };
         Ok(Arc::new(Field::new(self.name(), args.arg_fields[0].data_type().clone(), nullable)))
     }
 
@@ -173,6 +198,17 @@ impl ScalarUDFImpl for Guarded {
             Guard::Subtract => datum::apply(&args[0], &args[1], numeric::sub),
             Guard::Multiply => datum::apply(&args[0], &args[1], numeric::mul),
             Guard::Negate => map(&args[0], |array| Ok(numeric::neg(array)?)),
+            Guard::Coalesce => {
+                let mut values = args[0].to_array(call.number_rows)?;
+                for fallback in &args[1..] {
+                    values = zip(
+                        &is_not_null(&values)?,
+                        &values,
+                        &fallback.to_array(call.number_rows)?,
+                    )?;
+                }
+                Ok(values.into())
+            }
             Guard::Settle => map(&args[0], |array| Ok(settled(array))),
         }
     }

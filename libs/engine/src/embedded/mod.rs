@@ -2,10 +2,13 @@
 
 mod failure;
 mod guards;
+mod nesting;
 mod output;
+mod pieces;
 mod session;
 mod totals;
 mod types;
+mod yielding;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -99,6 +102,7 @@ async fn start(session: &SessionState, sql: &str) -> Result<Batches, Error> {
         return Err(only_queries());
     }
     let plan = session.statement_to_plan(statement).await.map_err(failure::of)?;
+    nesting::limit_subqueries(&plan).map_err(failure::of)?;
     // `SELECT ... INTO` and `WITH ... INSERT` parse as queries.
     SQLOptions::new()
         .with_allow_ddl(false)
@@ -115,6 +119,7 @@ async fn start(session: &SessionState, sql: &str) -> Result<Batches, Error> {
         session.query_planner().create_physical_plan(&plan, session).await.map_err(failure::of)?;
     yield_now().await;
 
+    let plan = yielding::after_each_batch(plan).map_err(failure::of)?;
     let stream = execute_stream(plan, Arc::new(session.into())).map_err(failure::of)?;
     Ok(output::batches(stream))
 }

@@ -4,9 +4,9 @@ use std::any::Any;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
-use datafusion::common::Result;
+use arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{DataType, Decimal128Type, Field, Schema, SchemaRef, TimeUnit};
+use datafusion::common::{Result, exec_datafusion_err};
 use datafusion::execution::SendableRecordBatchStream;
 use futures::StreamExt;
 
@@ -49,10 +49,25 @@ fn plain(ty: &DataType) -> DataType {
 
 fn convert(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     let columns = (batch.columns().iter().zip(schema.fields()))
-        .map(|(column, field)| strict_cast(column, field.data_type()))
+        .map(|(column, field)| {
+            check_digits(column).and_then(|()| strict_cast(column, field.data_type()))
+        })
         .collect::<Result<_>>()?;
     let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
     Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
+}
+
+/// Arithmetic can leave a decimal more digits than its type has, and readers would drop the rest.
+fn check_digits(column: &ArrayRef) -> Result<()> {
+    if let Some(decimals) = column.as_primitive_opt::<Decimal128Type>() {
+        decimals.validate_decimal_precision(decimals.precision()).map_err(|_| {
+            exec_datafusion_err!(
+                "Arithmetic overflow: a value does not fit in {}",
+                column.data_type()
+            )
+        })?;
+    }
+    Ok(())
 }
 
 fn panic_message(panic: &(dyn Any + Send)) -> &str {

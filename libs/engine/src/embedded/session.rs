@@ -18,6 +18,8 @@ use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::prelude::SessionConfig;
 
 use super::guards::GuardExpressions;
+use super::nesting::UnlessTall;
+use super::pieces::CutDeepExpressions;
 use super::types::{DatesAsTimestamps, MicrosecondTimestamps, SignedRanks, UTC};
 use super::{EmbeddedConfig, failure, totals};
 use crate::Error;
@@ -67,6 +69,9 @@ impl Sessions {
     fn try_start(&self, tables: Vec<PinnedTable>) -> Result<SessionState> {
         let mut rules = PhysicalOptimizer::new().rules;
         rules.retain(|rule| !UNSAFE_RULES.iter().any(|name| rule.name().starts_with(name)));
+        for rule in rules.iter_mut().filter(|rule| rule.name() == "ProjectionPushdown") {
+            *rule = Arc::new(UnlessTall(rule.clone()));
+        }
 
         let mut session = SessionStateBuilder::new_with_default_features()
             .with_config(self.config.clone())
@@ -81,6 +86,7 @@ impl Sessions {
             .build();
         session.register_expr_planner(Arc::new(SignedRanks))?;
         session.register_function_rewrite(Arc::new(DatesAsTimestamps))?;
+        session.register_function_rewrite(Arc::new(CutDeepExpressions))?;
         session.register_udaf(totals::without_overflow(sum_udaf()))?;
         session.register_udaf(totals::without_overflow(avg_udaf()))?;
         session.mark_start_execution();

@@ -32,6 +32,17 @@ pub(super) fn scan(
     files: &[ScanFile],
     columns: &[usize],
 ) -> Result<Arc<dyn ExecutionPlan>> {
+    if let Some(field) = columns
+        .iter()
+        .map(|&column| &table.fields()[column])
+        .find(|field| members_changed(table.table.metadata(), field))
+    {
+        let cause = format!(
+            "the members of column {} have changed and the table has delete files; compact the table",
+            field.name
+        );
+        return Err(Unreadable::new(&table.name.to_string(), cause).into());
+    }
     let read_schema = with_dropped_keys(table.table.metadata(), files)
         .map_err(|error| Unreadable::new(&table.name.to_string(), error))?;
     let read_schema = Arc::new(read_schema);
@@ -49,6 +60,12 @@ pub(super) fn scan(
         statistics: Arc::new(statistics(files, &schema)),
         schema,
     }))
+}
+
+/// Iceberg's reader goes by field id only at the top level, and could mix up such members.
+fn members_changed(metadata: &TableMetadata, field: &NestedField) -> bool {
+    let mut versions = metadata.schemas_iter().filter_map(|schema| schema.field_by_id(field.id));
+    field.field_type.is_nested() && versions.any(|version| version.field_type != field.field_type)
 }
 
 /// The current schema, plus the dropped columns that equality deletes still match on.

@@ -28,7 +28,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::union::UnionExec;
-use iceberg::arrow::{schema_to_arrow_schema, strip_metadata_from_schema};
+use iceberg::arrow::schema_to_arrow_schema;
 use iceberg::spec::{NameMapping, NestedFieldRef, SnapshotRef, TableProperties};
 use iceberg::table::Table;
 use noctua_lake::Pin;
@@ -85,10 +85,8 @@ impl PinnedTable {
                 .map(|json| serde_json::from_str(json).map(Arc::new));
         // A NULL that some writer left in a required column must not be optimised away.
         let fields: Vec<Field> =
-            strip_metadata_from_schema(&schema_to_arrow_schema(metadata.current_schema())?)?
-                .fields()
-                .iter()
-                .map(|field| field.as_ref().clone().with_nullable(true))
+            (schema_to_arrow_schema(metadata.current_schema())?.fields().iter())
+                .map(|field| Field::new(field.name(), field.data_type().clone(), true))
                 .collect();
         Ok(Self {
             name: pin.name.clone(),
