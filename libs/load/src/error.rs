@@ -118,9 +118,5 @@ pub(crate) fn flag(name: &str, value: &str) -> String {
 
 /// The flag that declares a column's type.
 pub(crate) fn types_flag(column: &str, ty: &str) -> String {
-    if column.contains([',', '(', ')', '"']) {
-        flag("types", &format!("\"{}\"={ty}", column.replace('"', "\"\"")))
-    } else {
-        flag("types", &format!("{column}={ty}"))
-    }
+    flag("types", &format!("{column}={ty}"))
 }

@@ -52,24 +52,21 @@ impl FromStr for ColumnTypes {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (mut depth, mut quoted) = (0, false);
+        // A comma ends an item only after a whole type, so names and `DECIMAL(10,2)` may have commas.
+        let (mut typed, mut in_parentheses) = (false, false);
         let separates = |c| {
             match c {
-                '"' => quoted = !quoted,
-                '(' if !quoted => depth += 1,
-                ')' if !quoted => depth -= 1,
+                '=' => (typed, in_parentheses) = (true, false),
+                '(' | ')' => in_parentheses = c == '(',
+                ',' if !in_parentheses => return std::mem::take(&mut typed),
                 _ => {}
             }
-            c == ',' && depth == 0 && !quoted
+            false
         };
         let parse = |item: &str| {
             let (column, ty) =
                 item.rsplit_once('=').ok_or_else(|| format!("`{item}` is not COLUMN=TYPE"))?;
-            let column = column.trim();
-            let column = match column.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
-                Some(quoted) => quoted.replace("\"\"", "\""),
-                None => column.to_owned(),
-            };
+            let column = column.trim().to_owned();
             let ty = ty.trim().parse::<Type>().map_err(|error| format!("{column}: {error}"))?;
             let stored =
                 types::of_sql(ty).ok_or_else(|| format!("{column}: a table cannot store {ty}"))?;

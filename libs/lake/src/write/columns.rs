@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::compute::{CastOptions, cast_with_options};
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::compute::{CastOptions, cast_with_options, max, min};
 use arrow::datatypes::{
-    DataType, Field, Fields, Schema as ArrowSchema, SchemaRef as ArrowSchemaRef,
+    DataType, Date32Type, Field, Fields, Schema as ArrowSchema, SchemaRef as ArrowSchemaRef,
+    TimeUnit, TimestampMicrosecondType,
 };
 use iceberg::arrow::{
     arrow_schema_to_schema_auto_assign_ids, arrow_type_to_type, schema_to_arrow_schema,
@@ -15,6 +16,7 @@ use iceberg::arrow::{
 use iceberg::spec::{FormatVersion, NestedField, NestedFieldRef, Schema, TableMetadata, Type};
 use noctua_sql::TableName;
 
+use super::day_of;
 use crate::commit::Target;
 use crate::error::list;
 use crate::{Error, Result};
@@ -190,10 +192,35 @@ impl Conformer {
         }
         let strict = CastOptions { safe: false, ..CastOptions::default() };
         let columns = self.stored.fields().iter().zip(&self.positions);
-        columns
+        let batch = columns
             .map(|(field, &at)| cast_with_options(batch.column(at), field.data_type(), &strict))
             .collect::<Result<_, _>>()
             .and_then(|columns| RecordBatch::try_new(self.stored.clone(), columns))
-            .map_err(|error| refused(error.to_string()))
+            .map_err(|error| refused(error.to_string()))?;
+        match batch.columns().iter().position(leaves_calendar) {
+            Some(at) => Err(refused(format!(
+                "its column {} cannot hold an infinite date, or one over 100,000 years away; use NULL or a real date",
+                self.stored.field(at).name()
+            ))),
+            None => Ok(batch),
+        }
     }
+}
+
+/// Some tools write infinity as the largest value. Such a date has no month or year, so it would be
+/// filed under the wrong partition.
+fn leaves_calendar(column: &ArrayRef) -> bool {
+    const MAX_DAYS: u32 = 36_525_000;
+    let days = match column.data_type() {
+        DataType::Date32 => {
+            let days = column.as_primitive::<Date32Type>();
+            [min(days), max(days)]
+        }
+        DataType::Timestamp(TimeUnit::Microsecond, _) => {
+            let times = column.as_primitive::<TimestampMicrosecondType>();
+            [min(times).map(day_of), max(times).map(day_of)]
+        }
+        _ => return false,
+    };
+    days.into_iter().flatten().any(|day| day.unsigned_abs() > MAX_DAYS)
 }

@@ -212,7 +212,12 @@ async fn writes_that_do_not_fit_are_refused_by_name() {
     let fixture = Fixture::new().await;
     let sale = || batch(&[(1, None, JANUARY)]);
     let floats = columns(vec![("id", Arc::new(Float64Array::from(vec![1.5])))]);
+    let endless_date = columns(vec![("at", Arc::new(Date32Array::from(vec![0, i32::MAX])))]);
+    let endless_time =
+        columns(vec![("at", Arc::new(TimestampMicrosecondArray::from(vec![-i64::MAX, 0])))]);
     for (mode, spec, rows, expected) in [
+        (Mode::Append, "at", endless_date, "column at cannot hold an infinite date"),
+        (Mode::Append, "month(at)", endless_time, "column at cannot hold an infinite date"),
         (Mode::Append, "day(id)", sale(), "day(id): the column's type is long"),
         (Mode::Append, "regoin", sale(), "did you mean region?"),
         (Mode::Append, "day(at), month(at)", sale(), "another field already divides"),

@@ -145,6 +145,35 @@ impl<'a> Conventions<'a> {
     }
 }
 
+/// Fails if the first row is all words, and is the only thing that makes some column text.
+/// Then it holds units, or it is the header and the line taken for the header is a title.
+pub(super) fn check_first_row(columns: &[Scanned], line: u64) -> Result<(), Fault> {
+    let is_on_line = |seen: &Seen| seen.first.as_ref().is_some_and(|first| first.line == line);
+    let has_value = |column: &Scanned| {
+        column.kinds().any(|(kind, seen)| kind != Kind::Text && is_on_line(seen))
+    };
+    if columns.iter().any(has_value) {
+        return Ok(());
+    }
+    for column in columns.iter().filter(|column| column.settled.is_none()) {
+        let texts = &column.profile.texts;
+        let rest_are_values =
+            column.kinds().any(|(kind, seen)| kind != Kind::Text && seen.count > 1);
+        if let Some(word) = texts
+            .first
+            .as_ref()
+            .filter(|_| texts.count == 1 && is_on_line(texts) && rest_are_values)
+        {
+            let (skip, keep) = (line - 1, column.keep_as_text());
+            let message = format!(
+                "looks like a second header; remove its line, pass --skip-lines {skip} if it is the header, or {keep}"
+            );
+            return Err(word.fault(&message).in_column(column.name));
+        }
+    }
+    Ok(())
+}
+
 impl Scanned<'_> {
     /// Each kind of value that the column has, with how many and the first of them.
     fn kinds(&self) -> impl Iterator<Item = (Kind, &Seen)> {
@@ -153,6 +182,7 @@ impl Scanned<'_> {
             (Kind::Text, &profile.texts),
             (Kind::Boolean, &profile.booleans),
             (Kind::Number, &profile.numbers),
+            (Kind::Number, &profile.formatted),
             (Kind::Time, &profile.times),
             (Kind::Moment, &profile.dates),
             (Kind::Moment, &profile.timestamps),
@@ -185,7 +215,15 @@ impl Scanned<'_> {
             Kind::Empty => return Ok(None),
             Kind::Boolean => DataType::Boolean,
             Kind::Time => types::TIME,
-            Kind::Number => self.number_type(mark, notes),
+            Kind::Number => match &self.profile.formatted.first {
+                Some(formatted) => {
+                    let keep = self.keep_as_text();
+                    return Err(formatted.fault(&format!(
+                        "is a formatted number; save the column as plain numbers, or {keep}"
+                    )));
+                }
+                None => self.number_type(mark, notes),
+            },
             Kind::Moment => self.moment_type()?,
             Kind::Text => {
                 notes.extend(self.stray_note());

@@ -14,7 +14,7 @@ use std::path::Path;
 use arrow::datatypes::DataType;
 use flate2::read::MultiGzDecoder;
 
-use self::infer::{Conventions, Scanned};
+use self::infer::{Conventions, Scanned, check_first_row};
 use self::layout::Layout;
 use self::profile::{Example, Profile};
 use self::records::Record;
@@ -102,6 +102,9 @@ impl CsvFile {
                     if count == 1 { "row" } else { "rows" }
                 ));
             }
+        }
+        if let Some(line) = rows.first_line() {
+            check_first_row(&scanned, line)?;
         }
         drop(rows);
 

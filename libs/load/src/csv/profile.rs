@@ -1,7 +1,9 @@
 //! What the first pass remembers of a column's values.
 
 use crate::error::shown;
-use crate::value::{Day, Moment, Number, Time, boolean, looks_missing, trimmed};
+use crate::value::{
+    Day, Moment, Number, Time, boolean, is_formatted_number, looks_missing, trimmed,
+};
 use crate::{DateOrder, DecimalMark, Fault};
 
 /// With more values of plain text than this, a column is text beyond doubt and is not looked at again.
@@ -83,6 +85,8 @@ pub(super) struct Profile {
     pub(super) texts: Seen,
     /// Values such as `NA`.
     pub(super) missing: Seen,
+    /// Values such as `$5`.
+    pub(super) formatted: Seen,
     pub(super) booleans: Seen,
     pub(super) times: Seen,
 
@@ -131,6 +135,8 @@ impl Profile {
             &mut self.times
         } else if looks_missing(text) {
             &mut self.missing
+        } else if is_formatted_number(text) {
+            &mut self.formatted
         } else {
             &mut self.texts
         };

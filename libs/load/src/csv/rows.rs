@@ -34,6 +34,11 @@ impl<'a> Rows<'a> {
         Ok(Self { records, layout, first: None, empty: 0, repeated_headers: 0 })
     }
 
+    /// The line of the first row, once there has been one.
+    pub(super) fn first_line(&self) -> Option<u64> {
+        self.first.map(|(line, _)| line)
+    }
+
     /// The next row, which has a field for every column.
     pub(super) fn next(&mut self) -> Result<Option<Record<'_>>, Fault> {
         let names = &self.layout.names;

@@ -37,6 +37,11 @@ impl ParquetFile {
 
         let found = |(field, stored): (&Arc<Field>, &TypePtr)| {
             let (name, own) = (field.name(), field.data_type());
+            if let DataType::Interval(_) = own {
+                // The Parquet reader drops an interval's months, so not even text would be right.
+                let message = "a table cannot store intervals; export them as numbers or text";
+                return Err(Fault::new(message).in_column(name));
+            }
             let ty = match (wanted.settled(name), storable(own)) {
                 // The lake compares a struct, list or map with the table's.
                 (Some((_, Origin::Table)), Some(ty)) if ty.is_nested() => Some(ty),

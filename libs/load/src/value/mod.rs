@@ -47,11 +47,26 @@ pub(crate) fn trimmed(text: &str) -> &str {
 /// Whether the text is a number, date or time in any spelling. A column's name seldom is.
 pub(crate) fn is_figure(text: &str) -> bool {
     let text = trimmed(text);
-    let is_number = |mark| Number::parse(text, mark).is_some();
-    is_number(DecimalMark::Point)
-        || is_number(DecimalMark::Comma)
-        || Moment::parse(text).is_some()
-        || Time::parse(text).is_some()
+    is_number(text) || Moment::parse(text).is_some() || Time::parse(text).is_some()
+}
+
+/// Whether the text is a number in a spreadsheet's dress: `$5`, `5 %`, `(5)`, `5-`, or with full-width digits.
+pub(crate) fn is_formatted_number(text: &str) -> bool {
+    let is_dress = |c: char| c.is_whitespace() || "$€£¥₹₩₽¢%‰()-−–".contains(c);
+    let narrow = |c: char| match c {
+        '，'..='９' => {
+            char::from_u32(u32::from(c) + u32::from('0') - u32::from('０')).unwrap_or(c)
+        }
+        _ => c,
+    };
+    let bare: String = text.trim_matches(is_dress).chars().map(narrow).collect();
+    is_number(&bare)
+}
+
+fn is_number(text: &str) -> bool {
+    [DecimalMark::Point, DecimalMark::Comma]
+        .into_iter()
+        .any(|mark| Number::parse(text, mark).is_some())
 }
 
 /// The well-known spelling of a UUID.

@@ -7,7 +7,7 @@ use arrow::array::{
     StringArray, StructArray, TimestampNanosecondArray,
 };
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Int8Type, TimeUnit};
+use arrow::datatypes::{DataType, Int8Type, IntervalUnit, TimeUnit};
 use parquet::arrow::ArrowWriter;
 use parquet::data_type::{FixedLenByteArrayType, Int96, Int96Type};
 use parquet::file::writer::SerializedFileWriter;
@@ -145,5 +145,7 @@ async fn what_cannot_be_loaded_is_named() {
     let durations = file(Arc::new(DurationSecondArray::from(vec![90])));
     refused(&durations, "", &["column v: a table cannot store Duration", "--types v=TEXT"]).await;
     assert_eq!(loaded(&durations, "--types v=TEXT").await, ["v TEXT", "PT90S"]);
+    let intervals = typed("1 day", &DataType::Interval(IntervalUnit::DayTime));
+    refused(intervals, "--types v=TEXT", &["column v: a table cannot store intervals"]).await;
     refused(&durations[..durations.len() - 4], "", &["is not a whole Parquet file"]).await;
 }

@@ -121,6 +121,8 @@ async fn doubtful_and_broken_files_are_refused_at_their_line() {
         ("a,b\r\n1,2\r\n3,\"open\r\n4,5\r\n", &["line 3", "never closed"]),
         ("a,b\n1,\"say \\\"hi\\\"\"\n", &["line 2", "after its closing quote"]),
         ("land,n\nfr,1\nde,2\nTotal,3\n", &["line 4", "`Total`", "--types land=TEXT"]),
+        ("Sales, March\nid,n\n1,2\n3,4\n", &["line 2", "second header", "--skip-lines 1"]),
+        ("name,mass\n,kg\nx,2\ny,4\n", &["line 2, column mass: `kg`", "second header"]),
         ("PK\x03\x04....", &["ZIP archive or a workbook"]),
         ("{\"a\": 1}\n", &["is JSON"]),
     ] {

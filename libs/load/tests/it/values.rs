@@ -114,6 +114,19 @@ async fn a_doubtful_value_names_the_option_that_settles_it() {
 }
 
 #[tokio::test]
+async fn a_formatted_number_does_not_quietly_make_its_column_text() {
+    for value in ["$1,200.50", "5,5 €", "12%", "(0.25)", "0.25-", "１２．５"] {
+        refused(
+            file(&["1", value], ','),
+            "",
+            &[&format!("line 3, column v: `{value}`"), "--types v=TEXT"],
+        )
+        .await;
+    }
+    check(&["(1)", "see below"], "", "TEXT", &["(1)", "see below"]).await;
+}
+
+#[tokio::test]
 async fn one_column_settles_the_spelling_of_another() {
     let table = loaded("a;b;c;d\n1.234;0,5;01.02.2024;13.02.2024\n", "").await;
     assert_eq!(table[1], "1234|0.5|2024-02-01|2024-02-13");
@@ -151,6 +164,8 @@ async fn declared_types_convert_without_loss_or_refuse() {
         )
         .await;
     }
+    let odd_names = loaded("\"a, (b\",c=d\n1,2\n", "--types a, (b=DECIMAL(3,1), c=d=TEXT").await;
+    assert_eq!(odd_names, ["a, (b DECIMAL(3, 1)|c=d TEXT", "1.0|2"]);
     refused("price\n1\n", "--types prise=DOUBLE", &["did you mean price?"]).await;
 }
 
