@@ -124,10 +124,12 @@ impl<'a> Builder<'a> {
     fn malformed(&self, error: &ScanError) -> Fault {
         let place = self.place(error.marker());
         let lines = || self.text.lines().take(place.line);
-        let line = lines().last().unwrap_or_default();
+        // The scanner may blame the value before a badly indented line.
+        let near = || self.text.lines().skip(place.line - 1).take(2);
         let first =
             lines().map(str::trim).find(|l| !l.is_empty() && !l.starts_with(['#', '-', '%']));
-        let indented_with = |c: char| line.trim_start_matches(' ').starts_with(c);
+        let indented_with =
+            |c: char| near().any(|line| line.trim_start_matches(' ').starts_with(c));
         let help = match first {
             _ if indented_with('\t') || indented_with('\u{a0}') => {
                 "indent with plain spaces".into()

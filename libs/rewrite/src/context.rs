@@ -31,17 +31,25 @@ impl<'m> Context<'m> {
 
     /// A copy of `expr` to put into the query, if the query may still grow by that much.
     pub(crate) fn copy(&self, expr: &Expr) -> Result<Expr> {
+        self.charge(expr).map(|()| expr.clone())
+    }
+
+    /// Accepts a definition once those that it uses have been put into it.
+    pub(crate) fn admit(&self, expr: Expr) -> Result<Expr> {
+        self.charge(&expr).and_then(|()| check_height(&expr)).map(|()| expr)
+    }
+
+    fn charge(&self, expr: &Expr) -> Result<()> {
         // A subquery is as large as its text, near enough.
         let weigh = |node: &Expr| if node.kind.holds_query() { node.to_string().len() } else { 1 };
         self.growth.set(self.growth.get() + expr.nodes().map(weigh).sum::<usize>());
         if self.growth.get() > MAX_GROWTH {
             return Err(too_large(format!("more than {MAX_GROWTH} terms")));
         }
-        Ok(expr.clone())
+        Ok(())
     }
 }
 
-/// Checks a definition once those that it uses have been put into it.
 pub(crate) fn check_height(expr: &Expr) -> Result<()> {
     if expr.height() > MAX_DEPTH {
         return Err(too_large(format!("more than {MAX_DEPTH} levels")).at(expr.span));

@@ -9,7 +9,7 @@ use noctua_sql::{
 
 use crate::{
     Result,
-    context::{Context, Namer, check_height},
+    context::{Context, Namer},
     magic::Reader,
     names::{Lookup, Target},
 };
@@ -83,11 +83,11 @@ impl<'c, 'm> Binder<'c, 'm> {
             }
             None => {}
         }
-        let mut value = self.cx.copy(&definition.expr)?;
+        let mut value = definition.expr.clone();
         self.open.push(member);
         let bound = self.expr(&mut value, Lookup::Definition);
         self.open.pop();
-        bound.and_then(|()| check_height(&value)).map(|()| value)
+        bound.and_then(|()| self.cx.admit(value))
     }
 
     /// The values of all of `member`'s definitions: the parts of a key.

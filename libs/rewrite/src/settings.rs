@@ -45,7 +45,8 @@ impl Settings {
         Ok(settings)
     }
 
-    fn set(&mut self, name: &str, value: &str) -> Result<()> {
+    /// Sets one setting by its lower-case name, or says why it cannot be set.
+    pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
         let lower = value.to_lowercase();
         let flag = match lower.as_str() {
             "true" | "on" | "1" => Some(true),

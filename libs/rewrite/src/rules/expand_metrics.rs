@@ -18,7 +18,7 @@ use noctua_sql::{
 
 use crate::{
     Result,
-    context::{Context, check_height},
+    context::Context,
     magic::{self, Magic, Reader},
     names::Lookup,
 };
@@ -79,11 +79,10 @@ impl<'m> Expander<'_, 'm> {
     fn definition(&self, metric: &'m Metric) -> Result<Expr> {
         let cx = self.cx;
         let source = metric.source.as_deref().and_then(|name| cx.model.source(name));
-        let mut expr = cx.copy(&metric.definition.expr)?;
+        let mut expr = metric.definition.expr.clone();
         Expander { cx, source, filters: Lookup::DerivedFilter, metric: Some(&metric.name) }
             .expand(&mut expr)?;
-        check_height(&expr)?;
-        Ok(expr)
+        cx.admit(expr)
     }
 
     /// Adds `condition` to the filter of each aggregate in `expr`.
