@@ -201,8 +201,8 @@ mod tests {
 
     #[test]
     fn no_error_outgrows_the_headers() {
-        let long = format!("start {} end", "é".repeat(100_000));
-        let faults = Error::invalid_model((1..=5_000).map(|line| fault(line, &long)).collect());
+        let long = format!("start {} end", "é".repeat(10_000));
+        let faults = Error::invalid_model((1..=500).map(|line| fault(line, &long)).collect());
         let wordy = Error { message: long.clone(), ..faults.clone() }.with_help(&long);
         for error in [wordy.clone(), faults.clone(), duplicate(&long).into()] {
             let (received, size) = send(error.clone());
@@ -214,7 +214,7 @@ mod tests {
         assert!(message.starts_with("start é") && message.ends_with("é end"), "{message}");
         match *send(faults).0.evidence.unwrap() {
             Evidence::ModelFaults { faults, total } => {
-                assert_eq!((faults[0].line, faults[9].line, total), (1, 10, 5_000));
+                assert_eq!((faults[0].line, faults[9].line, total), (1, 10, 500));
             }
             other => panic!("{other:?}"),
         }

@@ -5,23 +5,28 @@ use std::path::PathBuf;
 
 use bytesize::ByteSize;
 use serde::{Deserialize, Deserializer, de};
-use serde_saphyr::{MessageFormatter, UserMessageFormatter};
+use serde_saphyr::{MessageFormatter, Spanned, UserMessageFormatter};
 
 use crate::Error;
 
 /// A project's configuration. Relative paths start at the project's folder.
-#[derive(Clone, Debug, Default, Deserialize, PartialEq)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Config {
     /// Where the tables are.
-    #[serde(deserialize_with = "section")]
     pub catalog: Catalog,
     /// What queries may use.
-    #[serde(deserialize_with = "section")]
     pub engine: Engine,
-    /// Defaults for the settings of queries.
-    #[serde(deserialize_with = "section")]
+    /// Defaults for the settings of queries, by lower-case name.
     pub settings: BTreeMap<String, String>,
+}
+
+/// The file as it is written. A section whose keys are all commented out is null.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    catalog: Option<Catalog>,
+    engine: Option<Engine>,
+    settings: Option<BTreeMap<String, Spanned<String>>>,
 }
 
 /// The Iceberg catalog.
@@ -83,11 +88,20 @@ impl Config {
             message: "the file is not UTF-8; save it in that encoding".into(),
         })?;
         // A file of comments alone is YAML's null.
-        let config: Option<Self> = serde_saphyr::from_str(text.trim_start_matches('\u{feff}'))
+        let written: Option<File> = serde_saphyr::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| explain(file, error.without_snippet()))?;
-        let mut config = config.unwrap_or_default();
-        config.settings =
-            config.settings.into_iter().map(|(name, value)| (name.to_lowercase(), value)).collect();
+        let File { catalog, engine, settings } = written.unwrap_or_default();
+        let mut config = Self {
+            catalog: catalog.unwrap_or_default(),
+            engine: engine.unwrap_or_default(),
+            settings: BTreeMap::new(),
+        };
+        for (name, value) in settings.unwrap_or_default() {
+            let place = format!("{file}:{}", value.referenced.line());
+            config
+                .add_setting(&name, &value.value)
+                .map_err(|message| Error::Config { place, message })?;
+        }
         Ok(config)
     }
 
@@ -97,8 +111,7 @@ impl Config {
         if value.is_empty() {
             Ok(())
         } else if let Some(setting) = variable.strip_prefix("NOCTUA_SETTINGS_") {
-            self.settings.insert(setting.to_lowercase(), value.into());
-            Ok(())
+            self.add_setting(setting, value).map_err(fail)
         } else if let Some((_, set)) = VARIABLES.iter().find(|(name, _)| *name == variable) {
             set(self, value).map_err(fail)
         } else if ["NOCTUA_CATALOG_", "NOCTUA_ENGINE_"].iter().any(|s| variable.starts_with(s)) {
@@ -107,6 +120,19 @@ impl Config {
         } else {
             Ok(())
         }
+    }
+
+    /// A bad default would otherwise fail every query, without saying where it was set.
+    fn add_setting(&mut self, name: &str, value: &str) -> Result<(), String> {
+        let name = name.to_lowercase();
+        noctua_rewrite::Settings::default().set(&name, value).map_err(|error| {
+            match error.help {
+                Some(help) => format!("{}; {help}", error.message),
+                None => error.message,
+            }
+        })?;
+        self.settings.insert(name, value.into());
+        Ok(())
     }
 }
 
@@ -119,6 +145,9 @@ fn explain(file: &str, error: &serde_saphyr::Error) -> Error {
     let message = match error {
         serde_saphyr::Error::SerdeUnknownField { field, expected, .. } => {
             format!("unknown key `{field}`; {}", suggest(field, expected))
+        }
+        serde_saphyr::Error::Unexpected { expected: "mapping start", .. } => {
+            "expected keys and values here, written as `key: value`".into()
         }
         _ => UserMessageFormatter.format_message(error).into_owned(),
     };
@@ -134,15 +163,6 @@ fn suggest(name: &str, known: &[&str]) -> String {
         Some(nearest) => format!("did you mean `{nearest}`?"),
         None => format!("use one of {}", known.join(", ")),
     }
-}
-
-/// A section whose keys are all commented out is null, and means the defaults.
-fn section<'de, D, T>(deserializer: D) -> Result<T, D::Error>
-where
-    D: Deserializer<'de>,
-    T: Default + Deserialize<'de>,
-{
-    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }
 
 fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
@@ -190,6 +210,14 @@ mod tests {
         assert_eq!(
             parse("zzz: 1\n").unwrap_err(),
             "noctua.yaml:1:1: unknown key `zzz`; use one of catalog, engine, settings"
+        );
+        assert_eq!(
+            parse("engine: 4GB\n").unwrap_err(),
+            "noctua.yaml:1:9: expected keys and values here, written as `key: value`"
+        );
+        assert_eq!(
+            parse("settings:\n  cache: true\n  sorce: live\n  watermark: false\n").unwrap_err(),
+            "noctua.yaml:3: unknown setting `sorce`; did you mean `source`?"
         );
         let unit = parse("engine:\n  memory_limit: 512\n").unwrap_err();
         assert!(unit.starts_with("noctua.yaml:2:") && unit.contains("512MiB"), "{unit}");

@@ -37,7 +37,7 @@ impl Gateway {
         let dialect = self.engine.dialect();
         let (catalogue, faults, checks) = compute(move || {
             faults.extend(noctua_rewrite::validate(&model, &schemas));
-            faults.sort_by(|a, b| (&a.file, a.line, a.column).cmp(&(&b.file, b.line, b.column)));
+            faults.sort();
             faults.dedup();
             let checks = data.then(|| noctua_rewrite::key_checks(&model, &schemas, dialect));
             (model.catalogue(), faults, checks.unwrap_or_default())

@@ -7,7 +7,7 @@ mod select;
 use noctua_api::v1::source_selector_service_server::{
     SourceSelectorService, SourceSelectorServiceServer,
 };
-use noctua_api::{all, required, try_all, v1};
+use noctua_api::{all, try_all, v1};
 use noctua_lake::Lake;
 use noctua_runtime::{Deadline, Models};
 use tonic::{Request, Response, Status};
@@ -40,7 +40,7 @@ impl SourceSelectorService for Selector {
         let deadline = Deadline::of(&request);
         let v1::SelectRequest { model_version, needs, tables, source } = request.into_inner();
         let (needs, tables) = (try_all(needs)?, all(tables));
-        let setting = required(source.parse().ok(), "source")?;
+        let Ok(setting) = source.parse();
         let selection = deadline.bound(async {
             self.models.at(&model_version).await?;
             select::select(&self.lake, &needs, &tables, &setting).await

@@ -28,12 +28,15 @@ impl TryFrom<v1::AnalyzeResponse> for Outcome {
 
     fn try_from(response: v1::AnalyzeResponse) -> Result<Self, Error> {
         Ok(match required(response.outcome, "outcome")? {
-            analyze_response::Outcome::Analysis(analysis) => Self::Analysis(Analysis {
-                needs: try_all(analysis.needs)?,
-                tables: all(analysis.tables),
-                settings: Settings { source: required(analysis.source.parse().ok(), "source")? },
-                steps: all(analysis.steps),
-            }),
+            analyze_response::Outcome::Analysis(analysis) => {
+                let Ok(source) = analysis.source.parse();
+                Self::Analysis(Analysis {
+                    needs: try_all(analysis.needs)?,
+                    tables: all(analysis.tables),
+                    settings: Settings { source },
+                    steps: all(analysis.steps),
+                })
+            }
             analyze_response::Outcome::Wanted(wanted) => {
                 Self::NeedsSchemas(try_all(wanted.tables)?)
             }

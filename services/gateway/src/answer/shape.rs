@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Field, IntervalUnit, Schema, SchemaRef};
+use arrow::datatypes::{
+    DataType, DurationMicrosecondType, Field, IntervalMonthDayNano, IntervalMonthDayNanoType,
+    IntervalUnit, Schema, SchemaRef, TimeUnit,
+};
+use arrow::error::ArrowError;
 use noctua_api::Error;
 use noctua_sql::{Column, Type};
 
@@ -31,11 +35,7 @@ impl Shape {
     }
 
     pub(super) fn conform(&self, batch: &RecordBatch) -> Result<RecordBatch, Error> {
-        // By default a value that does not fit would become NULL.
-        let strict = CastOptions { safe: false, ..CastOptions::default() };
-        let columns = batch.columns().iter().zip(self.0.fields());
-        let columns: Result<Vec<ArrayRef>, _> =
-            columns.map(|(array, to)| cast_with_options(array, to.data_type(), &strict)).collect();
+        let columns: Result<_, _> = batch.columns().iter().map(to_plain).collect();
         RecordBatch::try_new(Arc::clone(&self.0), columns.map_err(unsendable)?)
             .map_err(Error::internal)
     }
@@ -45,21 +45,31 @@ impl Shape {
     }
 }
 
-/// The usual layout of a type: every Arrow library reads it, and a slice of it is small.
+/// The API has one layout for bytes and one for intervals, where an engine has several.
 fn plain(data_type: &DataType) -> DataType {
-    use DataType::*;
     match data_type {
-        Int8 | Int16 | UInt8 | UInt16 => Int32,
-        UInt32 | UInt64 => Int64,
-        Float16 => Float32,
-        Null | Utf8View | LargeUtf8 => Utf8,
-        BinaryView | LargeBinary | FixedSizeBinary(_) => Binary,
-        Date64 => Date32,
-        Duration(_) | Interval(_) => Interval(IntervalUnit::MonthDayNano),
-        Dictionary(_, values) => plain(values),
-        RunEndEncoded(_, values) => plain(values.data_type()),
+        DataType::FixedSizeBinary(_) => DataType::Binary,
+        DataType::Duration(_) | DataType::Interval(_) => {
+            DataType::Interval(IntervalUnit::MonthDayNano)
+        }
         other => other.clone(),
     }
+}
+
+fn to_plain(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
+    // By default a value that does not fit would become NULL.
+    let strict = CastOptions { safe: false, ..CastOptions::default() };
+    let cast = |to| cast_with_options(array, &to, &strict);
+    let DataType::Duration(_) = array.data_type() else { return cast(plain(array.data_type())) };
+
+    // Arrow's own cast makes it all nanoseconds, which overflow at 292 years. This counts whole
+    // days apart, as PostgreSQL does, and any number of microseconds fits.
+    const DAY: i64 = 86_400_000_000;
+    let interval =
+        |micros: i64| IntervalMonthDayNano::new(0, (micros / DAY) as i32, micros % DAY * 1_000);
+    let micros = cast(DataType::Duration(TimeUnit::Microsecond))?;
+    let micros = micros.as_primitive::<DurationMicrosecondType>();
+    Ok(Arc::new(micros.unary::<_, IntervalMonthDayNanoType>(interval)))
 }
 
 /// The SQL type of a [`plain`] layout.
