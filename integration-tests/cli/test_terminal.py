@@ -96,3 +96,18 @@ def test_load_draws_a_progress_bar(terminal, tmp_path):
     child = terminal("load", "a.b", "data/searches.csv", "--project", str(tmp_path))
     child.expect(r"\d+%")
     assert finish(child) == 0
+
+
+def test_ctrl_c_stops_a_load_and_leaves_no_data(terminal, demo, tmp_path):
+    header, rows = (demo / "data/searches.csv").read_text().split("\n", 1)
+    file = tmp_path / "long.csv"
+    file.write_text(f"{header}\n{rows * 50}")
+    child = terminal("load", "a.b", str(file), "--project", str(tmp_path))
+    child.expect_exact("loading")
+    child.sendintr()
+    child.expect_exact("interrupted")
+    assert finish(child) == 1
+    assert not list(tmp_path.rglob("*.parquet"))
+    child = terminal("query", "SELECT * FROM a.b", "--project", str(tmp_path))
+    assert finish(child) == 1
+    assert "a.b" in child.before

@@ -56,7 +56,7 @@ impl Report {
         let handler = GraphicalReportHandler::new_themed(theme).with_wrap_lines(false);
         let mut text = String::new();
         handler.render_report(&mut text, self).expect("an excerpt holds its own mark");
-        text.trim_start_matches('\n').trim_end().to_owned()
+        text.trim().to_owned()
     }
 }
 
@@ -158,7 +158,7 @@ mod tests {
 
     #[test]
     fn points_at_the_place() {
-        let expected = "  error: wrong
+        let expected = "error: wrong
    ╭─[query:2:6]
  2 │  'é',bad, 3
    ·      ───
@@ -194,6 +194,6 @@ mod tests {
             Report::fault(&fault, Some("\u{feff}metrics:\r\n  - nmae: a\r\n")).render(false);
         assert!(shown.contains("[model/a.yaml:2:5]\n 2 │   - nmae: a\n   ·     ────\n"), "{shown}");
         let bare = Report::fault(&fault, None).render(false);
-        assert_eq!(bare.trim(), "error: model/a.yaml:2:5: unknown key");
+        assert_eq!(bare, "error: model/a.yaml:2:5: unknown key");
     }
 }

@@ -13,7 +13,7 @@ use tonic::Streaming;
 
 use super::statement::Statement;
 use crate::failure::Failure;
-use crate::output::{self, Format, RowWriter};
+use crate::output::{self, Format, Writer};
 use crate::prompt;
 use crate::target::Target;
 
@@ -57,16 +57,11 @@ pub(crate) async fn answer(
 
     let columns = header.columns.into_iter().map(|column| column.name).collect();
     let mut writer = format.writer(columns, out);
-    let copied = parts.copy_rows(&mut *writer).await;
-    if copied.is_ok() {
-        let sources = header.sources.iter().map(source_json).collect();
-        let facts = [("watermark".to_owned(), Value::Null), ("sources".to_owned(), sources)];
-        writer.finish(Map::from_iter(facts))?;
-    } else {
-        // The query's own failure is the one to report.
-        let _ = writer.abandon();
-    }
-    copied
+    let count = parts.copy_rows(&mut writer).await?;
+    let sources = header.sources.iter().map(source_json).collect();
+    let facts = [("watermark".to_owned(), Value::Null), ("sources".to_owned(), sources)];
+    writer.finish(Map::from_iter(facts))?;
+    Ok(count)
 }
 
 struct Parts<'a> {
@@ -81,7 +76,7 @@ impl Parts<'_> {
         message.map(|message| message.part.ok_or_else(|| unreadable("a part is empty"))).transpose()
     }
 
-    async fn copy_rows(&mut self, writer: &mut dyn RowWriter) -> Result<u64, Failure> {
+    async fn copy_rows(&mut self, writer: &mut Writer<'_>) -> Result<u64, Failure> {
         let malformed = |error: ArrowError| unreadable(&error.to_string());
         let mut count = 0;
         while let Some(part) = self.next().await? {
@@ -93,6 +88,8 @@ impl Parts<'_> {
                     writer.row(row)?;
                     count += 1;
                 }
+                // A fast engine always has the next part ready, and Ctrl-C would never get a turn.
+                tokio::task::yield_now().await;
             }
         }
         Ok(count)

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::{Map, Value};
 
-use super::{Cell, RowWriter};
+use super::{Cell, Layout};
 
 pub(super) struct Csv<W> {
     /// The columns' names, until they have been written.
@@ -30,7 +30,7 @@ impl<W: Write> Csv<W> {
     }
 }
 
-impl<W: Write> RowWriter for Csv<W> {
+impl<W: Write> Layout for Csv<W> {
     fn row(&mut self, row: Vec<Cell>) -> io::Result<()> {
         self.start()?;
         self.line(row)

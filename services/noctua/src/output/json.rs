@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::{Map, Value};
 
-use super::{Cell, RowWriter};
+use super::{Cell, Layout};
 
 pub(super) struct Json<W> {
     /// The columns' names, until they have been written.
@@ -29,7 +29,7 @@ impl<W: Write> Json<W> {
     }
 }
 
-impl<W: Write> RowWriter for Json<W> {
+impl<W: Write> Layout for Json<W> {
     fn row(&mut self, row: Vec<Cell>) -> io::Result<()> {
         self.open_or(",")?;
         write!(self.out, "\n  {}", Cell::List(row))

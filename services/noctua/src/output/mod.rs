@@ -24,31 +24,51 @@ pub(crate) enum Format {
     Json,
 }
 
-/// One answer being written. Nothing is written before the first row or the end, so a query that
-/// fails at once leaves no output.
-pub(crate) trait RowWriter {
-    fn row(&mut self, row: Vec<Cell>) -> io::Result<()>;
-
-    /// Ends a whole answer. `facts` are about the answer, for a format that has room for them.
-    fn finish(&mut self, facts: Map<String, Value>) -> io::Result<()>;
-
-    /// Ends an answer that failed, such that what was written cannot pass for all of it.
-    fn abandon(&mut self) -> io::Result<()>;
-}
-
 impl Format {
-    pub(crate) fn writer<'a>(
-        self,
-        columns: Vec<String>,
-        out: impl Write + 'a,
-    ) -> Box<dyn RowWriter + 'a> {
+    pub(crate) fn writer<'a>(self, columns: Vec<String>, out: impl Write + 'a) -> Writer<'a> {
         let out = io::BufWriter::new(out);
-        match self {
+        let layout: Box<dyn Layout> = match self {
             Self::Table => Box::new(table::Table::new(columns, out)),
             Self::Csv => Box::new(csv::Csv::new(columns, out)),
             Self::Json => Box::new(json::Json::new(columns, out)),
+        };
+        Writer { layout, finished: false }
+    }
+}
+
+/// One answer being written. Nothing is written before the first row or the end, so a query that
+/// fails at once leaves no output. Dropped unfinished, it leaves output that cannot pass for whole.
+pub(crate) struct Writer<'a> {
+    layout: Box<dyn Layout + 'a>,
+    finished: bool,
+}
+
+impl Writer<'_> {
+    pub(crate) fn row(&mut self, row: Vec<Cell>) -> io::Result<()> {
+        self.layout.row(row)
+    }
+
+    /// `facts` are about the answer, for a format that has room for them.
+    pub(crate) fn finish(mut self, facts: Map<String, Value>) -> io::Result<()> {
+        self.finished = true;
+        self.layout.finish(facts)
+    }
+}
+
+impl Drop for Writer<'_> {
+    fn drop(&mut self) {
+        if !self.finished {
+            // Whatever stopped the answer is the failure to report.
+            let _ = self.layout.abandon();
         }
     }
+}
+
+/// What differs from one format to another.
+trait Layout {
+    fn row(&mut self, row: Vec<Cell>) -> io::Result<()>;
+    fn finish(&mut self, facts: Map<String, Value>) -> io::Result<()>;
+    fn abandon(&mut self) -> io::Result<()>;
 }
 
 #[cfg(test)]

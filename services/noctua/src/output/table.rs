@@ -6,7 +6,7 @@ use comfy_table::presets::UTF8_FULL_CONDENSED;
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement};
 use serde_json::{Map, Value};
 
-use super::{Cell, RowWriter};
+use super::{Cell, Layout};
 use crate::terminal::printable;
 
 /// Widths are known only from rows already seen, so a long answer is a series of tables.
@@ -45,7 +45,7 @@ impl<W: Write> Table<W> {
     }
 }
 
-impl<W: Write> RowWriter for Table<W> {
+impl<W: Write> Layout for Table<W> {
     fn row(&mut self, row: Vec<Cell>) -> io::Result<()> {
         if self.page.len() == PAGE_ROWS {
             self.write_page()?;

@@ -15,8 +15,11 @@ fn write(format: Format, values: impl Array + 'static, whole: bool) -> String {
     for row in rows(&batch).unwrap() {
         writer.row(row).unwrap();
     }
-    if whole { writer.finish(Map::new()) } else { writer.abandon() }.unwrap();
-    drop(writer);
+    if whole {
+        writer.finish(Map::new()).unwrap();
+    } else {
+        drop(writer);
+    }
     String::from_utf8(out).unwrap()
 }
 

@@ -14,7 +14,8 @@ use super::statements;
 const WORDS: &str = "AGG( AND BETWEEN BY DESC DISTINCT FILTER FROM GROUP HAVING LIMIT OFFSET ORDER \
                      RESET SELECT SET SETTINGS WHERE magic.all metric_time";
 const GRAINS: [&str; 8] = ["second", "minute", "hour", "day", "week", "month", "quarter", "year"];
-const SETTINGS: [&str; 1] = ["source"];
+const SETTINGS: [&str; 6] =
+    ["source", "hybrid_denormalization", "watermark", "max_staleness", "time_zone", "cache"];
 
 pub(super) struct Editing {
     metrics: Vec<String>,
@@ -111,7 +112,7 @@ mod tests {
             ("SELECT gu", 7, &["guest__country"]),
             ("SELECT @guest.c", 7, &["@guest.country"]),
             ("FROM magic.", 5, &["magic.all", "magic.bookings"]),
-            ("set s", 4, &["source"]),
+            ("set so", 4, &["source"]),
             ("OFFSET sel", 7, &["SELECT"]),
         ];
         for (typed, start, words) in cases {

@@ -56,8 +56,9 @@ pub(crate) async fn run(
         editor.add_history_entry(input.trim()).map_err(broken)?;
         let _ = history.as_ref().map(|path| editor.append_history(path));
         let outcome = tokio::select! {
-            outcome = session.execute(&input) => outcome,
+            biased;
             Ok(()) = tokio::signal::ctrl_c() => Err(Failure::new("cancelled")),
+            outcome = session.execute(&input) => outcome,
         };
         match outcome {
             Ok(()) => {}
