@@ -26,6 +26,7 @@ event_sources:
       kind: kind
       part: part
       colour: paint
+  - {name: checks, table: hire.repairs, time: done_on + 30, entities: {bike: bike_id + 3}}
 
 dimension_sources:
   - name: stations
@@ -54,6 +55,7 @@ metrics:
   - {name: watt_minutes, source: trips, sql: SUM(minutes * bike__watts)}
   - {name: long_fares, source: trips, sql: "COALESCE(SUM(fare) FILTER (WHERE is_long), 0) + 1"}
   - {name: repairs, source: repairs, sql: COUNT(*)}
+  - {name: checks, source: checks, sql: COUNT(*)}
   - {name: cost, source: repairs, sql: SUM(cost)}
   - {name: long_trips, sql: AGG(trips) FILTER (WHERE is_long)}
   - {name: long_share, sql: AGG(long_trips) / AGG(trips)}

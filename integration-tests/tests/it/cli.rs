@@ -1,11 +1,11 @@
 //! The command line's contract: its inputs, outputs, errors and exit statuses.
 
-use std::io::{self, BufRead, BufReader};
-use std::process::{Child, Stdio};
+use std::io;
 
 use serde_json::{Value, json};
 
 use crate::project::{Project, Run};
+use crate::server::Service;
 
 const BY_COUNTRY: &str = "SELECT @customer.country, AGG(revenue) FROM magic.all ORDER BY 1";
 const BY_COUNTRY_CSV: &str = "customer__country,revenue\nFrance,460\nJapan,80\n";
@@ -244,22 +244,11 @@ fn explain_says_the_same_as_text_and_as_json() {
     }
 }
 
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.0.kill().unwrap();
-        self.0.wait().unwrap();
-    }
-}
-
 #[test]
 fn commands_work_through_a_server_from_any_folder() {
     let (served, elsewhere) = (shop(), Project::new());
-    let mut up = served.command(&["up", "--listen", "127.0.0.1:0"]);
-    let mut up = Running(up.stdout(Stdio::piped()).spawn().unwrap());
-    let line = BufReader::new(up.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    let url = line.strip_prefix("listening on ").unwrap();
+    let up = Service::up(&served);
+    let url = &up.url.clone();
     let remote = |args: &str| elsewhere.shell(&format!("noctua --server {url} {args}"));
 
     assert_eq!(remote(&format!("query '{BY_COUNTRY}' --format csv")).ok(), BY_COUNTRY_CSV);

@@ -6,5 +6,7 @@ mod binary;
 mod cli;
 mod docs;
 mod project;
+mod queries;
 mod scaffolds;
+mod server;
 mod services;

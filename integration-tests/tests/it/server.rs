@@ -1,4 +1,3 @@
-#![allow(dead_code)]
 //! Starting the services, and calling the gateway as any gRPC client would.
 
 use std::fs;

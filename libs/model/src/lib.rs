@@ -10,7 +10,7 @@ mod format;
 mod link;
 mod reach;
 mod read;
-mod yaml;
+pub mod yaml;
 
 pub use catalogue::{Catalogue, DimensionEntry, MetricEntry};
 pub use definitions::{About, Definition, Dimension, Entity, Metric, Model, Role, Rows, Source};

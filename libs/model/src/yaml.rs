@@ -9,24 +9,30 @@ use crate::{Fault, ModelFile, Place};
 /// Several times deeper than the format goes.
 const MAX_DEPTH: usize = 32;
 
+/// A value in a file.
 #[derive(Clone, Debug)]
-pub(crate) struct Node {
-    pub(crate) value: Value,
-    pub(crate) place: Place,
+pub struct Node {
+    /// What it holds.
+    pub value: Value,
+    /// Where it starts.
+    pub place: Place,
 }
 
 /// An alias shares its anchor's children, so no file can expand into more than it holds.
 #[derive(Clone, Debug)]
-pub(crate) enum Value {
+pub enum Value {
+    /// Nothing, `~` or `null`.
     Null,
     /// Any scalar, as written: `no` is not a boolean, and `1.10` keeps its zero.
     Text(Rc<str>),
+    /// A sequence.
     List(Rc<[Node]>),
+    /// Keys and their values, in order, repeats included.
     Map(Rc<[(Node, Node)]>),
 }
 
 /// The documents of `file`.
-pub(crate) fn parse(file: &ModelFile) -> Result<Vec<Node>, Fault> {
+pub fn parse(file: &ModelFile) -> Result<Vec<Node>, Fault> {
     let path: Arc<str> = file.path.as_str().into();
     let text = decode(&file.content).map_err(|line| {
         let help = "save the file as UTF-8".to_owned();
@@ -163,7 +169,8 @@ fn merged(pairs: Vec<(Node, Node)>) -> Vec<(Node, Node)> {
 }
 
 impl Node {
-    pub(crate) fn text(&self) -> Option<&str> {
+    /// The text, if this is a scalar.
+    pub fn text(&self) -> Option<&str> {
         match &self.value {
             Value::Text(text) => Some(text),
             _ => None,

@@ -139,7 +139,6 @@ keywords! {
         VarPop = "var_pop",
         BoolAnd = "bool_and" | "every",
         BoolOr = "bool_or",
-        Corr = "corr",
         CovarSamp = "covar_samp",
         CovarPop = "covar_pop",
     }
@@ -148,7 +147,7 @@ keywords! {
 impl AggregateFunction {
     pub(crate) fn arity(self) -> RangeInclusive<usize> {
         match self {
-            Self::Corr | Self::CovarSamp | Self::CovarPop => 2..=2,
+            Self::CovarSamp | Self::CovarPop => 2..=2,
             _ => 1..=1,
         }
     }

@@ -10,8 +10,9 @@ use noctua_api::v1::{self, TypeKind};
 use noctua_api::{Error, ErrorKind};
 use serde_json::{Value, json};
 
-use super::cluster::{Cluster, plain_rows, query};
+use super::cluster::Cluster;
 use super::{BY_COUNTRY, shop, shop_with_numbers};
+use crate::server::{plain_rows, query};
 
 fn arrow_query(sql: &str) -> v1::QueryRequest {
     v1::QueryRequest { encoding: v1::Encoding::Arrow.into(), ..query(sql) }

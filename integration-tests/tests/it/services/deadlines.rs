@@ -9,8 +9,8 @@ use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
 use tonic::{Request, Response, Status};
 
-use super::cluster::{Service, query};
 use super::{BY_COUNTRY, shop};
+use crate::server::{Service, query};
 
 fn within(seconds: u64, sql: &str) -> Request<v1::QueryRequest> {
     let mut request = Request::new(query(sql));
@@ -71,9 +71,10 @@ async fn they_reach_the_other_services() {
 mod engine {
     use tonic::Code;
 
-    use super::super::cluster::{Cluster, eventually};
+    use super::super::cluster::Cluster;
     use super::super::shop_with_numbers;
     use super::*;
+    use crate::server::eventually;
 
     /// 10^16 rows to look at: it would take years.
     const ENDLESS: &str = "SELECT MAX((a.n * b.n + c.n * d.n) % 7) FROM shop.numbers a

@@ -4,8 +4,9 @@ use noctua_api::{Error, ErrorKind, v1};
 use serde_json::json;
 use tonic::Code;
 
-use super::cluster::{Cluster, query};
+use super::cluster::Cluster;
 use super::{BY_COUNTRY, MODEL, shop};
+use crate::server::query;
 
 const TOTAL: &str = "SELECT AGG(revenue) FROM magic.orders";
 

@@ -4,8 +4,9 @@ use futures::future::join_all;
 use noctua_api::{DuplicateKey, ErrorKind, Evidence, v1};
 use serde_json::json;
 
-use super::cluster::{Cluster, Service};
+use super::cluster::Cluster;
 use super::{BY_COUNTRY, CUSTOMERS, MODEL, shop};
+use crate::server::Service;
 
 const JAPAN_AGAIN: &str = "id,country\n3,JP\n";
 

@@ -5,9 +5,10 @@ use std::fs;
 use noctua_api::ErrorKind;
 use serde_json::json;
 
-use super::cluster::{Cluster, Service, eventually};
+use super::cluster::Cluster;
 use super::{MODEL, shop};
 use crate::project::{Project, Run};
+use crate::server::{Service, eventually};
 
 const REVENUE: &str = "SELECT AGG(revenue) FROM magic.all";
 
@@ -75,7 +76,7 @@ fn with_no_valid_model_a_server_does_not_start_and_a_query_gets_the_faults() {
     let project = shop();
     project.write("model/shop.yaml", invalid());
     let servers = ["noctua-gateway", "noctua-rewriter", "noctua-source-selector"]
-        .map(|name| Run::from(Service::command(name, &project).output().unwrap()));
+        .map(|name| Run::from(Service::command(name, &project, &[]).output().unwrap()));
     for run in servers.into_iter().chain([project.run(&["query", REVENUE])]) {
         let stderr = run.refused();
         assert!(stderr.contains("model/shop.yaml:15:") && stderr.contains("ordres"), "{stderr}");

@@ -5,9 +5,10 @@ use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
 
-use super::cluster::{Cluster, Service};
+use super::cluster::Cluster;
 use super::shop;
 use crate::project::Run;
+use crate::server::Service;
 
 fn services(cluster: &Cluster) -> [(&Service, &'static str); 3] {
     [
@@ -83,7 +84,7 @@ fn a_port_that_is_taken_is_a_clear_error() {
 #[cfg(unix)]
 #[tokio::test]
 async fn sigterm_lets_a_running_query_finish() {
-    use super::cluster::{plain_rows, query};
+    use crate::server::{plain_rows, query};
 
     let Cluster { gateway, .. } = &mut Cluster::start(super::shop_with_numbers(8_000));
     // 32 MB: too much for the connection to buffer, so the query is still running until it is read.
@@ -104,7 +105,7 @@ async fn sigterm_lets_a_running_query_finish() {
     }
     assert_eq!(rows, 8_000);
     let exited = async || gateway.process.try_wait().unwrap().is_some();
-    super::cluster::eventually("the gateway exits", exited).await;
+    crate::server::eventually("the gateway exits", exited).await;
     assert!(gateway.process.wait().unwrap().success());
     assert!(!gateway.log().contains("still running"), "{}", gateway.log());
 }

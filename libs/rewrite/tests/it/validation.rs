@@ -61,7 +61,7 @@ fn cycles_and_ambiguous_paths() {
 
 #[test]
 fn types() {
-    check(&[("time: done_on", "time: part")], &[("time: part", "`part` is TEXT, not a date")]);
+    check(&[("time: done_on\n", "time: part\n")], &[("time: part", "`part` is TEXT, not a date")]);
     check(
         &[("town: city", "town: docks")],
         &[("town:", "is BIGINT, and that of `cities` is TEXT")],

@@ -150,6 +150,11 @@ impl ExprKind {
         matches!(self, Self::Metric(_) | Self::Sourced(..) | Self::Aggregate(_))
     }
 
+    /// Whether this depends on other rows: an aggregate or a window function.
+    pub fn spans_rows(&self) -> bool {
+        self.aggregates() || matches!(self, Self::Window(_))
+    }
+
     /// Whether this holds a query of its own.
     pub fn holds_query(&self) -> bool {
         matches!(self, Self::InQuery { .. } | Self::Exists(_) | Self::Subquery(_))

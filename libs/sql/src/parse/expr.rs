@@ -213,11 +213,21 @@ impl Parser<'_> {
         let word = self.word(0);
         let callable = matches!(word, "cast" | "left" | "right") || self.at_name();
         match self.peek() {
-            Token::Placeholder(_) => self.refuse("a parameter"),
+            Token::Placeholder(name) => {
+                self.parameter(&name.trim_start_matches('$').to_lowercase())
+            }
             _ if callable && self.lexeme(1).token == Token::LParen => self.call(),
             _ if !is_reserved(word) && callable => self.column(),
             _ => self.clock().ok_or_else(|| self.expected(EXPRESSION)),
         }
+    }
+
+    fn parameter(&mut self, name: &str) -> Result<ExprKind> {
+        let Some(parameters) = self.parameters else { return self.refuse("a parameter") };
+        let span = self.here();
+        self.advance();
+        let unknown = || Error::unknown("parameter", name, parameters.keys().map(String::as_str));
+        Ok(parameters.get(name).ok_or_else(|| unknown().at(span))?.clone().placed_at(span).kind)
     }
 
     /// `CURRENT_DATE` and `CURRENT_TIMESTAMP`, which need no parentheses.

@@ -12,6 +12,8 @@ mod relation;
 mod types;
 mod words;
 
+use std::collections::BTreeMap;
+
 use sqlparser::tokenizer::Token;
 
 use self::lex::Lexeme;
@@ -27,6 +29,14 @@ type Result<T> = std::result::Result<T, Error>;
 /// Parses one query. The thread needs [`STACK_BYTES`](crate::STACK_BYTES) of stack.
 pub fn parse(sql: &str) -> Result<Statement> {
     Parser::whole(sql, Parser::statement)
+}
+
+/// Parses one query, putting the value of each `$name` in its place. Names are in lower case.
+pub fn parse_with(sql: &str, parameters: &BTreeMap<String, Expr>) -> Result<Statement> {
+    Parser::whole(sql, |parser| {
+        parser.parameters = Some(parameters);
+        parser.statement()
+    })
 }
 
 /// Parses one expression, such as a metric's definition.
@@ -46,6 +56,7 @@ struct Parser<'a> {
     sql: &'a str,
     lexemes: Vec<Lexeme>,
     next: usize,
+    parameters: Option<&'a BTreeMap<String, Expr>>,
     /// Calls of [`Self::nested`] in progress.
     nesting: usize,
     /// The height of the tallest tree parsed so far in the innermost of those calls.
@@ -53,8 +64,9 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn whole<T>(sql: &'a str, rule: fn(&mut Self) -> Result<T>) -> Result<T> {
-        let mut parser = Self { sql, lexemes: lex::lex(sql)?, next: 0, nesting: 0, height: 0 };
+    fn whole<T>(sql: &'a str, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let mut parser =
+            Self { sql, lexemes: lex::lex(sql)?, next: 0, parameters: None, nesting: 0, height: 0 };
         let parsed = rule(&mut parser)?;
         match parser.peek() {
             Token::EOF => Ok(parsed),

@@ -1,4 +1,4 @@
-use noctua_sql::{ErrorKind, TableName, Type, parse, parse_expr};
+use noctua_sql::{ErrorKind, TableName, Type, parse, parse_expr, parse_with};
 
 #[track_caller]
 fn same(written: &str, explicit: &str) {
@@ -50,6 +50,17 @@ fn settings_follow_any_last_clause() {
         assert_eq!(settings, [("cache", "false"), ("source", "live")]);
         assert_eq!(statement.query, parse(query).unwrap().query);
     }
+}
+
+#[test]
+fn a_parameter_is_one_value_whatever_it_holds() {
+    let parameters = [("city".to_owned(), parse_expr("'x'' OR ''1'").unwrap())].into();
+    assert_eq!(
+        parse_with("SELECT $City, '$city'", &parameters),
+        parse("SELECT 'x'' OR ''1', '$city'")
+    );
+    let help = parse_with("SELECT $ctiy", &parameters).unwrap_err().help;
+    assert_eq!(help.as_deref(), Some("did you mean `city`?"));
 }
 
 #[test]

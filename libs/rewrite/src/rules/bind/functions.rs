@@ -70,8 +70,7 @@ impl Scope<'_> {
                 ty => ty,
             },
             // On exact numbers the engine would cut a mean or a median short.
-            Avg | Median | StddevSamp | StddevPop | VarSamp | VarPop | Corr | CovarSamp
-            | CovarPop => {
+            Avg | Median | StddevSamp | StddevPop | VarSamp | VarPop | CovarSamp | CovarPop => {
                 args.iter_mut().try_for_each(|arg| arg.as_double(&name))?;
                 Type::Double
             }

@@ -16,12 +16,16 @@ mod coerce;
 mod expr;
 mod functions;
 mod literal;
+mod membership;
 mod operators;
+mod ordering;
 mod time;
 
 use noctua_sql::{
     Error, TableName, Type,
-    ast::{Body, Ident, Item, JoinCondition, Query, Relation, Select, SetOperation, SetOperator},
+    ast::{
+        Body, Expr, Ident, Item, JoinCondition, Query, Relation, Select, SetOperation, SetOperator,
+    },
 };
 
 pub(crate) use self::coerce::common;
@@ -101,17 +105,25 @@ impl Scope<'_> {
         for (item, name) in select.items.iter_mut().zip(Namer::distinct(&names)) {
             if let Item::Expr { expr, alias } = item {
                 *alias = Some(Ident::new(&name));
+                membership::add_nulls(expr, false, self.cx)?;
                 columns.push((name, self.expr(expr)?));
             }
         }
         for condition in [&mut select.filter, &mut select.having, &mut select.qualify] {
-            condition.iter_mut().try_for_each(|condition| self.condition(condition))?;
+            condition.iter_mut().try_for_each(|condition| self.filter(condition))?;
         }
         let orders = select.paging.order_by.iter_mut().map(|order| &mut order.expr);
         for expr in select.group_by.keys_mut().iter_mut().chain(orders) {
+            membership::add_nulls(expr, false, self.cx)?;
             self.expr(expr)?;
         }
+        ordering::separate_sort_keys(select);
         Ok(columns)
+    }
+
+    fn filter(&self, condition: &mut Expr) -> Result<()> {
+        membership::add_nulls(condition, true, self.cx)?;
+        self.condition(condition)
     }
 
     /// Adds the tables of `relation` to `tables`, which its own subqueries cannot see.
@@ -126,7 +138,7 @@ impl Scope<'_> {
                 self.relation(&mut join.right, tables)?;
                 if let JoinCondition::On(on) = &mut join.condition {
                     let scope = Scope { tables: std::mem::take(tables), ..self.inner() };
-                    scope.condition(on)?;
+                    scope.filter(on)?;
                     *tables = scope.tables;
                 }
                 return Ok(());

@@ -115,19 +115,16 @@ fn group_implicitly(select: &mut Select) {
         GroupBy::Absent if select.nodes().any(is_metric) => {}
         _ => return,
     }
-    let is_key =
-        |expr: &&Expr| expr.find(spans_rows).is_none() && expr.find(ExprKind::is_name).is_some();
+    let is_key = |expr: &&Expr| {
+        expr.find(ExprKind::spans_rows).is_none() && expr.find(ExprKind::is_name).is_some()
+    };
     select.group_by =
         GroupBy::of(select.items.iter().map(outputs::expr).filter(is_key).cloned().collect());
 }
 
-fn spans_rows(kind: &ExprKind) -> bool {
-    kind.aggregates() || matches!(kind, ExprKind::Window(_))
-}
-
 /// Refuses an aggregate or a window function in a `clause` that sees one row at a time.
 pub(super) fn check_row_wise(expr: &Expr, clause: &str) -> Result<()> {
-    let Some(found) = expr.find(spans_rows) else { return Ok(()) };
+    let Some(found) = expr.find(ExprKind::spans_rows) else { return Ok(()) };
     let error = Error::invalid(format!("`{found}` cannot stand in {clause}")).at(found.span);
     Err(match (clause, &found.kind) {
         ("WHERE", ExprKind::Window(_)) => error.help("filter by a window function with QUALIFY"),
