@@ -5,8 +5,12 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 const ROOT: &str = "../../proto";
-const SERVICES: [&str; 3] =
-    ["noctua/v1/gateway.proto", "noctua/v1/rewriter.proto", "noctua/v1/source_selector.proto"];
+const SERVICES: [&str; 4] = [
+    "noctua/v1/gateway.proto",
+    "noctua/v1/incremental_capture.proto",
+    "noctua/v1/rewriter.proto",
+    "noctua/v1/source_selector.proto",
+];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed={ROOT}");

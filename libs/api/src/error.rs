@@ -106,6 +106,13 @@ impl From<noctua_sql::Error> for Error {
     }
 }
 
+#[cfg(feature = "state")]
+impl From<noctua_state::Error> for Error {
+    fn from(error: noctua_state::Error) -> Self {
+        Self::new(ErrorKind::Unavailable, error.to_string())
+    }
+}
+
 impl From<DuplicateKey> for Error {
     fn from(duplicate: DuplicateKey) -> Self {
         let DuplicateKey { dimension_source, table, key, examples } = &duplicate;

@@ -36,3 +36,12 @@ pub type GatewayClient = v1::gateway_service_client::GatewayServiceClient<Channe
 pub fn gateway_client(channel: Channel) -> GatewayClient {
     GatewayClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES)
 }
+
+/// A client of incremental capture.
+pub type CaptureClient =
+    v1::incremental_capture_service_client::IncrementalCaptureServiceClient<Channel>;
+
+/// A client of incremental capture that can read a change to any number of partitions.
+pub fn capture_client(channel: Channel) -> CaptureClient {
+    CaptureClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES)
+}

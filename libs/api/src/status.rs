@@ -29,6 +29,12 @@ impl ErrorKind {
             | Self::Invalid
             | Self::Execution => Code::InvalidArgument,
             Self::InvalidModel | Self::DuplicateKey | Self::NoSource => Code::FailedPrecondition,
+            Self::CaptureOpen
+            | Self::StaleCapture
+            | Self::Restated
+            | Self::RolledBack
+            | Self::HistoryExpired
+            | Self::TableReplaced => Code::FailedPrecondition,
             Self::Conflict => Code::Aborted,
             Self::Memory => Code::ResourceExhausted,
             Self::Deadline => Code::DeadlineExceeded,

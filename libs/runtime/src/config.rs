@@ -16,6 +16,8 @@ pub struct Config {
     pub catalog: Catalog,
     /// What queries may use.
     pub engine: Engine,
+    /// Where checkpoints are.
+    pub state: State,
     /// Defaults for the settings of queries, by lower-case name.
     pub settings: BTreeMap<String, String>,
 }
@@ -26,6 +28,7 @@ pub struct Config {
 struct File {
     catalog: Option<Catalog>,
     engine: Option<Engine>,
+    state: Option<State>,
     settings: Option<BTreeMap<String, Spanned<String>>>,
 }
 
@@ -52,6 +55,14 @@ pub struct Engine {
     pub spill_dir: PathBuf,
 }
 
+/// The state database.
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+pub struct State {
+    /// `sqlite:` and the path of the database, or a `postgres:` URL.
+    pub uri: String,
+}
+
 impl Default for Catalog {
     fn default() -> Self {
         Self {
@@ -68,9 +79,16 @@ impl Default for Engine {
     }
 }
 
+impl Default for State {
+    fn default() -> Self {
+        Self { uri: "sqlite:.noctua/state.db".into() }
+    }
+}
+
 type Setter = fn(&mut Config, &str) -> Result<(), String>;
 
-const VARIABLES: [(&str, Setter); 5] = [
+const SECTIONS: [&str; 3] = ["NOCTUA_CATALOG_", "NOCTUA_ENGINE_", "NOCTUA_STATE_"];
+const VARIABLES: [(&str, Setter); 6] = [
     ("NOCTUA_CATALOG_NAME", |config, value| set(&mut config.catalog.name, value)),
     ("NOCTUA_CATALOG_URI", |config, value| set(&mut config.catalog.uri, value)),
     ("NOCTUA_CATALOG_WAREHOUSE", |config, value| set(&mut config.catalog.warehouse, value)),
@@ -78,6 +96,7 @@ const VARIABLES: [(&str, Setter); 5] = [
         set(&mut config.engine.memory_limit, parse_size(value)?)
     }),
     ("NOCTUA_ENGINE_SPILL_DIR", |config, value| set(&mut config.engine.spill_dir, value)),
+    ("NOCTUA_STATE_URI", |config, value| set(&mut config.state.uri, value)),
 ];
 
 impl Config {
@@ -90,10 +109,11 @@ impl Config {
         // A file of comments alone is YAML's null.
         let written: Option<File> = serde_saphyr::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| explain(file, error.without_snippet()))?;
-        let File { catalog, engine, settings } = written.unwrap_or_default();
+        let File { catalog, engine, state, settings } = written.unwrap_or_default();
         let mut config = Self {
             catalog: catalog.unwrap_or_default(),
             engine: engine.unwrap_or_default(),
+            state: state.unwrap_or_default(),
             settings: BTreeMap::new(),
         };
         for (name, value) in settings.unwrap_or_default() {
@@ -114,7 +134,7 @@ impl Config {
             self.add_setting(setting, value).map_err(fail)
         } else if let Some((_, set)) = VARIABLES.iter().find(|(name, _)| *name == variable) {
             set(self, value).map_err(fail)
-        } else if ["NOCTUA_CATALOG_", "NOCTUA_ENGINE_"].iter().any(|s| variable.starts_with(s)) {
+        } else if SECTIONS.iter().any(|section| variable.starts_with(section)) {
             let known = VARIABLES.map(|(name, _)| name);
             Err(fail(format!("unknown variable; {}", suggest(variable, &known))))
         } else {
@@ -209,7 +229,7 @@ mod tests {
         );
         assert_eq!(
             parse("zzz: 1\n").unwrap_err(),
-            "noctua.yaml:1:1: unknown key `zzz`; use one of catalog, engine, settings"
+            "noctua.yaml:1:1: unknown key `zzz`; use one of catalog, engine, state, settings"
         );
         assert_eq!(
             parse("engine: 4GB\n").unwrap_err(),

@@ -33,6 +33,10 @@ pub enum Error {
     #[cfg(feature = "lake")]
     #[error(transparent)]
     Lake(#[from] noctua_lake::Error),
+    /// The state database cannot be opened.
+    #[cfg(feature = "state")]
+    #[error(transparent)]
+    State(#[from] noctua_state::Error),
     /// A service cannot be set up.
     #[error(transparent)]
     Service(#[from] noctua_api::Error),

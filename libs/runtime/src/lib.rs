@@ -8,11 +8,13 @@ mod models;
 mod process;
 mod project;
 mod server;
+mod stopping;
 
-pub use crate::config::{Catalog, Config, Engine};
+pub use crate::config::{Catalog, Config, Engine, State};
 pub use crate::deadline::Deadline;
 pub use crate::error::Error;
 pub use crate::models::Models;
 pub use crate::process::{Options, block_on, compute, init_logging};
 pub use crate::project::Project;
 pub use crate::server::{Server, connect};
+pub use crate::stopping::{Stopping, stop_signals};

@@ -68,12 +68,22 @@ impl Options {
         self,
         build: impl AsyncFnOnce(&Project, Models) -> Result<Server, Error> + Send,
     ) -> ExitCode {
+        self.serve_without_model(async |project| {
+            let models = Models::watch(project)?;
+            models.require_valid()?;
+            build(project, models).await
+        })
+    }
+
+    /// As [`Self::serve`], for a service that no fault in the model should keep from starting.
+    pub fn serve_without_model(
+        self,
+        build: impl AsyncFnOnce(&Project) -> Result<Server, Error> + Send,
+    ) -> ExitCode {
         init_logging("warn,noctua=info");
         let outcome = block_on(|| async {
             let project = Project::open(&self.project)?;
-            let models = Models::watch(&project)?;
-            models.require_valid()?;
-            build(&project, models).await?.serve(self.listen).await
+            build(&project).await?.serve(self.listen).await
         });
         match outcome {
             Ok(Ok(())) => return ExitCode::SUCCESS,

@@ -101,6 +101,14 @@ impl Project {
     }
 }
 
+#[cfg(feature = "state")]
+impl Project {
+    /// Opens the project's state database, creating or migrating its tables if need be.
+    pub async fn open_state(&self) -> Result<noctua_state::State, Error> {
+        Ok(noctua_state::State::open(&self.config.state.uri, &self.folder).await?)
+    }
+}
+
 /// The names in a folder, in order.
 fn entries(folder: &Path) -> Result<Vec<String>, Error> {
     let names: io::Result<Vec<String>> = fs::read_dir(folder).and_then(|entries| {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use hyper_util::rt::TokioIo;
 use noctua_api::{ErrorKind, MAX_MESSAGE_BYTES};
 use noctua_sql::MAX_SQL_BYTES;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, watch};
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::body::Body;
@@ -18,11 +18,11 @@ use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Status};
 use tonic_health::ServingStatus;
-use tower::util::MapResponse;
+use tower::util::{MapRequest, MapResponse};
 use tower::{BoxError, Service};
 use tracing::{info, info_span, warn};
 
-use crate::Error;
+use crate::{Error, Stopping, stop_signals};
 
 /// How long running calls get to finish: under the 30 seconds that orchestrators allow.
 const DRAIN: Duration = Duration::from_secs(25);
@@ -90,10 +90,14 @@ impl Server {
         let incoming = TcpIncoming::bind(address)?.with_nodelay(Some(true));
         announce(incoming.local_addr()?);
 
-        let (stop, stopped) = oneshot::channel();
-        let serving = transport().serve_with_incoming_shutdown(finish(routes), incoming, async {
-            stopped.await.unwrap_or_default();
+        let (stop, stopping) = watch::channel(false);
+        let stopping = Stopping(Some(stopping));
+        let stopped = stopping.clone().asked();
+        let service = MapRequest::new(finish(routes), move |mut request: http::Request<Body>| {
+            request.extensions_mut().insert(stopping.clone());
+            request
         });
+        let serving = transport().serve_with_incoming_shutdown(service, incoming, stopped);
         let draining = async {
             stop_asked().await;
             info!("stopping once running calls have finished");
@@ -102,7 +106,7 @@ impl Server {
                 // Ends the streams that watch this status, which would otherwise never finish.
                 health.clear_service_status(name).await;
             }
-            stop.send(()).unwrap_or_default();
+            stop.send_replace(true);
             // A second signal cuts the wait short.
             tokio::time::timeout(DRAIN, stop_asked()).await.unwrap_or_default();
         };
@@ -163,24 +167,4 @@ fn explain_size_limit(response: Response) -> Response {
         MAX_MESSAGE_BYTES >> 20
     );
     Status::from(noctua_api::Error::new(ErrorKind::Limit, message)).into_http()
-}
-
-/// Catches the signals from now on, and gives a way to wait for the next one.
-#[cfg(unix)]
-fn stop_signals() -> io::Result<impl AsyncFnMut()> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    Ok(async move || {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(windows)]
-fn stop_signals() -> io::Result<impl AsyncFnMut()> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move || interrupt.recv().await.unwrap_or_default())
 }
