@@ -9,7 +9,7 @@ use arrow::datatypes::SchemaRef;
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt};
 
-use crate::Error;
+use crate::{Error, Reads};
 
 /// The rows of a query. Dropping this stops the query.
 ///
@@ -17,6 +17,7 @@ use crate::Error;
 /// microseconds, and instants have the zone `UTC`.
 pub struct Batches {
     schema: SchemaRef,
+    reads: Reads,
     stream: BoxStream<'static, Result<RecordBatch, Error>>,
 }
 
@@ -26,7 +27,16 @@ impl Batches {
         schema: SchemaRef,
         stream: impl Stream<Item = Result<RecordBatch, Error>> + Send + 'static,
     ) -> Self {
-        Self { schema, stream: stream.boxed() }
+        Self { schema, reads: Reads::default(), stream: stream.boxed() }
+    }
+
+    pub(crate) fn counted_by(self, reads: Reads) -> Self {
+        Self { reads, ..self }
+    }
+
+    /// What the query has read. The handle goes on counting, and outlives the batches.
+    pub fn reads(&self) -> Reads {
+        self.reads.clone()
     }
 
     /// The schema of every batch. An answer without rows has one too.

@@ -6,6 +6,7 @@
 mod batches;
 mod embedded;
 mod error;
+mod reads;
 mod scan;
 
 use async_trait::async_trait;
@@ -15,6 +16,7 @@ use noctua_sql::Dialect;
 pub use batches::Batches;
 pub use embedded::{Embedded, EmbeddedConfig};
 pub use error::Error;
+pub use reads::Reads;
 
 /// Something that runs SQL queries on Iceberg tables.
 #[async_trait]

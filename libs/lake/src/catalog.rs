@@ -12,6 +12,7 @@ use noctua_sql::TableName;
 use sqlx::SqlitePool;
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions};
 
+use crate::lake::local_path;
 use crate::{Error, Result};
 
 /// How long to wait for another process's lock. Writers hold it for a statement or two.
@@ -72,6 +73,12 @@ pub(crate) struct Entry {
     pub(crate) metadata_location: String,
 }
 
+impl Entry {
+    pub(crate) fn is_in(&self, folder: &Path) -> bool {
+        local_path(&self.metadata_location).is_some_and(|path| path.starts_with(folder))
+    }
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct Catalog {
     name: String,
@@ -110,6 +117,19 @@ impl Catalog {
         .await?
         .is_some();
         Ok(Self { name: name.to_owned(), pool, typed })
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// How many tables and views keep their metadata in `folder`, in any catalog of this database.
+    pub(crate) async fn count_in(&self, folder: &Path) -> Result<usize> {
+        let sql =
+            "SELECT metadata_location FROM iceberg_tables WHERE metadata_location IS NOT NULL";
+        let locations: Vec<String> = sqlx::query_scalar(sql).fetch_all(&self.pool).await?;
+        let paths = locations.iter().filter_map(|location| local_path(location));
+        Ok(paths.filter(|path| path.starts_with(folder)).count())
     }
 
     /// Every table, in order of name.
@@ -177,6 +197,21 @@ impl Catalog {
         .bind(&name.name)
         .bind(new)
         .bind(old)
+        .execute(&self.pool)
+        .await?;
+        Ok(outcome.rows_affected() == 1)
+    }
+
+    /// Forgets the table if it is still as `entry` has it, and says whether it did.
+    pub(crate) async fn remove(&self, entry: &Entry) -> Result<bool> {
+        let outcome = sqlx::query(
+            "DELETE FROM iceberg_tables
+             WHERE catalog_name = $1 AND table_namespace = $2 AND table_name = $3 AND metadata_location = $4",
+        )
+        .bind(&self.name)
+        .bind(&entry.name.namespace)
+        .bind(&entry.name.name)
+        .bind(&entry.metadata_location)
         .execute(&self.pool)
         .await?;
         Ok(outcome.rows_affected() == 1)

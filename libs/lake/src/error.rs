@@ -1,7 +1,11 @@
 //! What can go wrong in the lake.
 
+use std::fmt::Display;
+
 use arrow::error::ArrowError;
 use noctua_sql::TableName;
+
+use crate::Break;
 
 /// A failure to find, read or write a table. A write that fails has changed nothing.
 #[derive(Debug, thiserror::Error)]
@@ -22,6 +26,32 @@ pub enum Error {
         name: TableName,
         /// The tables it could mean.
         matches: Vec<TableName>,
+    },
+    /// The table has no such column.
+    #[error("{table} has no column {column}{}", suggest(nearest.as_ref()))]
+    NoSuchColumn {
+        /// The table.
+        table: TableName,
+        /// The name asked for.
+        column: String,
+        /// A column with a similar name.
+        nearest: Option<String>,
+    },
+    /// The table never had such a snapshot, or it has expired.
+    #[error("{table} has no snapshot {id}")]
+    NoSuchSnapshot {
+        /// The table.
+        table: TableName,
+        /// The id asked for.
+        id: i64,
+    },
+    /// The table's history does not lead from a position to its present state.
+    #[error("cannot tell what changed in {table}: {cause}")]
+    Broken {
+        /// The table.
+        table: TableName,
+        /// What happened to it.
+        cause: Break,
     },
     /// The table cannot take this write, however often it is tried.
     #[error("cannot write to {table}: {reason}")]
@@ -45,6 +75,14 @@ pub enum Error {
     /// The catalog's database failed.
     #[error("the catalog failed: {0}")]
     Catalog(Box<sqlx::Error>),
+    /// Some of a table's metadata is missing or makes no sense.
+    #[error("cannot read {what}: {cause}")]
+    Unreadable {
+        /// The file or the table.
+        what: String,
+        /// Why not.
+        cause: String,
+    },
     /// A table's files could not be read or written.
     #[error("table storage failed: {0}")]
     Storage(Box<iceberg::Error>),
@@ -53,6 +91,14 @@ pub enum Error {
 impl Error {
     pub(crate) fn refused(table: &TableName, reason: impl Into<String>) -> Self {
         Self::Refused { table: table.clone(), reason: reason.into() }
+    }
+
+    pub(crate) fn broken(table: &TableName, cause: Break) -> Self {
+        Self::Broken { table: table.clone(), cause }
+    }
+
+    pub(crate) fn unreadable(what: &str, cause: impl Display) -> Self {
+        Self::Unreadable { what: what.to_owned(), cause: cause.to_string() }
     }
 
     pub(crate) fn unexpected(message: impl Into<String>) -> Self {
@@ -78,7 +124,13 @@ impl From<ArrowError> for Error {
     }
 }
 
-fn suggest(nearest: Option<&TableName>) -> String {
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        iceberg::Error::from(error).into()
+    }
+}
+
+fn suggest(nearest: Option<impl Display>) -> String {
     nearest.map_or_else(String::new, |name| format!("; did you mean {name}?"))
 }
 

@@ -12,9 +12,10 @@ use moka::future::Cache;
 use noctua_sql::TableName;
 
 use crate::catalog::Catalog;
+use crate::files::ManifestCache;
+use crate::profile::{self, ProfileCache};
 use crate::{CatalogConfig, Error, Pin, Result};
 
-/// Each open table also caches the manifests that its scans have read.
 const OPEN_TABLES: u64 = 64;
 
 /// A catalog and the tables in it. Clones are cheap and share connections and caches.
@@ -25,6 +26,8 @@ pub struct Lake {
     pub(crate) warehouse: PathBuf,
     /// By metadata location. A metadata file never changes, so an entry is never stale.
     open_tables: Cache<String, Table>,
+    pub(crate) manifest_cache: ManifestCache,
+    pub(crate) profiles: ProfileCache,
 }
 
 impl Lake {
@@ -44,6 +47,8 @@ impl Lake {
             file_io: FileIO::new_with_fs(),
             warehouse,
             open_tables: Cache::new(OPEN_TABLES),
+            manifest_cache: ManifestCache::new(),
+            profiles: profile::cache(),
         })
     }
 
@@ -56,25 +61,41 @@ impl Lake {
     /// Pins the table of exactly this name, else the one that differs only by letter case.
     #[tracing::instrument(level = "debug", skip_all, fields(table = %name))]
     pub async fn pin(&self, name: &TableName) -> Result<Pin> {
-        let Some(entry) = self.catalog.find(name).await? else {
-            return Err(Error::NoSuchTable {
-                name: name.clone(),
-                nearest: nearest(name, self.tables().await?),
-            });
-        };
-        let table = self.table_at(&entry.name, &entry.metadata_location).await?;
-        Ok(Pin::new(name.clone(), entry.metadata_location, table.metadata()))
+        let (_, table) = self.existing(name).await?;
+        Ok(Pin::new(name.clone(), table.metadata_location_result()?.to_owned(), table.metadata()))
     }
 
     /// The table as it was when pinned, whatever the catalog says now.
     pub async fn open_pin(&self, pin: &Pin) -> Result<Table> {
-        self.table_at(&pin.name, &pin.metadata_location).await
+        match &pin.subset {
+            Some(subset) => Ok(Table::clone(&subset.table)),
+            None => self.table_at(&pin.name, &pin.metadata_location).await,
+        }
     }
 
     /// The pinned table's columns, as the Arrow types that it stores.
     pub async fn arrow_schema(&self, pin: &Pin) -> Result<Schema> {
         let table = self.open_pin(pin).await?;
         Ok(schema_to_arrow_schema(table.metadata().current_schema())?)
+    }
+
+    /// The table as it is now, and its name as the catalog spells it.
+    pub(crate) async fn current(&self, name: &TableName) -> Result<Option<(TableName, Table)>> {
+        let Some(entry) = self.catalog.find(name).await? else {
+            return Ok(None);
+        };
+        let table = self.table_at(&entry.name, &entry.metadata_location).await?;
+        Ok(Some((entry.name, table)))
+    }
+
+    pub(crate) async fn existing(&self, name: &TableName) -> Result<(TableName, Table)> {
+        match self.current(name).await? {
+            Some(found) => Ok(found),
+            None => Err(Error::NoSuchTable {
+                name: name.clone(),
+                nearest: nearest(name, self.tables().await?),
+            }),
+        }
     }
 
     pub(crate) async fn table_at(

@@ -1,21 +1,36 @@
-//! Iceberg tables: the catalog, pinned snapshots, and writes that land in one commit.
+//! Iceberg tables: the catalog, pinned snapshots, what changed between two, and atomic writes.
 //!
 //! Readers [pin](Lake::pin) a table and see that state whatever is committed later.
-//! Writers [stream batches](Lake::write) into files that no reader sees until the catalog's
-//! pointer to the table's metadata is swapped.
+//! Writers [draft](Lake::draft) files that no reader sees until the catalog's pointer to the table's
+//! metadata is swapped. Whoever follows a table keeps its [`Position`], and later asks for the
+//! [changes](Lake::changes) since then, which come from manifests alone.
 
 mod catalog;
+mod change;
 mod commit;
 mod error;
+pub mod files;
 mod lake;
+mod lineage;
 mod pin;
+mod profile;
+mod upkeep;
+mod values;
 mod write;
 
 pub use catalog::CatalogConfig;
+pub use change::{
+    Break, Change, ChangeRows, ChangeTable, Partition, Position, Restatement, RestatementKind,
+};
 pub use commit::{Committed, Precondition};
 pub use error::Error;
+pub use files::counts::Counts;
 pub use lake::Lake;
-pub use pin::Pin;
-pub use write::{Mode, PartitionBy, WriteOptions};
+pub use lineage::{Input, Lineage, UsedColumn};
+pub use pin::{Pin, Subset};
+pub use profile::Profile;
+pub use upkeep::Expiry;
+pub use values::{Touched, Value, ValueRange};
+pub use write::{Draft, Mode, PartitionBy, WriteOptions};
 
 type Result<T, E = Error> = std::result::Result<T, E>;

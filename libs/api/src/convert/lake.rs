@@ -39,6 +39,7 @@ impl TryFrom<v1::Pin> for Pin {
             metadata_location: pin.metadata_location,
             snapshot_id: pin.snapshot_id,
             schema: TableSchema { columns: try_all(pin.columns)? },
+            subset: None,
         })
     }
 }

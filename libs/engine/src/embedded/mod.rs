@@ -28,8 +28,8 @@ use tracing::Instrument;
 
 pub(crate) use self::guards::settle;
 use self::session::Sessions;
-use crate::scan::{Caches, PinnedTable};
-use crate::{Batches, Engine, Error};
+use crate::scan::{Footers, PinnedTable};
+use crate::{Batches, Engine, Error, Reads};
 
 /// What [`Embedded`] may use of the machine.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -44,20 +44,13 @@ pub struct EmbeddedConfig {
 pub struct Embedded {
     lake: Lake,
     sessions: Sessions,
-    caches: Caches,
+    footers: Footers,
 }
 
 impl Embedded {
     /// Makes an engine that reads the tables of `lake`.
     pub fn new(lake: Lake, config: &EmbeddedConfig) -> Result<Self, Error> {
-        Ok(Self { lake, sessions: Sessions::new(config)?, caches: Caches::new() })
-    }
-
-    async fn open(&self, pin: &Pin) -> Result<PinnedTable, Error> {
-        let table =
-            self.lake.open_pin(pin).await.map_err(|error| Error::Storage(error.to_string()))?;
-        PinnedTable::new(pin, table, self.caches.clone())
-            .map_err(|error| Error::Storage(format!("cannot read {}: {error}", pin.name)))
+        Ok(Self { lake, sessions: Sessions::new(config)?, footers: Footers::new() })
     }
 }
 
@@ -69,7 +62,9 @@ impl Engine for Embedded {
 
     #[tracing::instrument(name = "engine.execute", skip_all, fields(tables = tables.len()))]
     async fn execute(&self, sql: &str, tables: &[Pin]) -> Result<Batches, Error> {
-        let tables = try_join_all(tables.iter().map(|pin| self.open(pin))).await?;
+        let reads = Reads::default();
+        let open = |pin| PinnedTable::open(&self.lake, pin, &self.footers, &reads);
+        let tables = try_join_all(tables.iter().map(open)).await?;
         let session = self.sessions.start(tables)?;
         let sql = sql.to_owned();
 
@@ -80,7 +75,7 @@ impl Engine for Embedded {
             tokio::select! {
                 biased;
                 _ = caller_gone => Err(Error::Query("the query was cancelled".into())),
-                batches = start(&session, &sql) => batches,
+                batches = start(&session, &sql) => Ok(batches?.counted_by(reads)),
             }
         }
         .in_current_span();

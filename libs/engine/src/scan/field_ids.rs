@@ -40,6 +40,14 @@ pub(super) fn rename(
     Ok(ParquetMetaData::new(file, footer.row_groups().to_vec()))
 }
 
+/// Whether the field `id` is anywhere below `node`.
+pub(super) fn has_id(node: &Node, id: i32) -> bool {
+    children(node).iter().any(|child| {
+        let info = child.get_basic_info();
+        (info.has_id() && info.id() == id) || has_id(child, id)
+    })
+}
+
 /// Renames the members of a struct.
 fn members(nodes: &[TypePtr], ty: &StructType, mapping: &[&MappedField]) -> Result<Vec<TypePtr>> {
     let rename = |(position, node): (usize, &TypePtr)| {

@@ -18,43 +18,42 @@ use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use iceberg::arrow::ArrowReader;
 use iceberg::metadata_columns::RESERVED_FIELD_ID_POS;
-use iceberg::scan::FileScanTask;
-use iceberg::spec::{NestedField, Schema, TableMetadata};
-use iceberg::table::Table;
+use iceberg::scan::{FileScanTask, FileScanTaskDeleteFile};
+use iceberg::spec::{NestedField, NestedFieldRef, Schema, TableMetadata};
+use noctua_lake::files::{StoredFile, members_changed};
 
-use super::files::ScanFile;
+use super::field_ids::has_id;
+use super::source::{Footer, Source};
+use super::value::constant;
 use super::{PinnedTable, Unreadable, statistics};
 
 /// Reads `columns` of the rows of `files` that are not deleted.
 pub(super) fn scan(
     table: &PinnedTable,
     session: &dyn Session,
-    files: &[ScanFile],
+    files: &[StoredFile],
     columns: &[usize],
 ) -> Result<Arc<dyn ExecutionPlan>> {
-    if let Some(field) = columns
-        .iter()
-        .map(|&column| &table.fields()[column])
-        .find(|field| members_changed(table.table.metadata(), field))
-    {
+    let (metadata, wanted) = (table.source.table.metadata(), table.fields_at(columns));
+    if let Some(field) = wanted.iter().find(|field| members_changed(metadata, field)) {
         let cause = format!(
             "the members of column {} have changed and the table has delete files; compact the table",
             field.name
         );
-        return Err(Unreadable::new(&table.name.to_string(), cause).into());
+        return Err(Unreadable::new(&table.name().to_string(), cause).into());
     }
-    let read_schema = with_dropped_keys(table.table.metadata(), files)
-        .map_err(|error| Unreadable::new(&table.name.to_string(), error))?;
+    let read_schema = with_dropped_keys(metadata, files)
+        .map_err(|error| Unreadable::new(&table.name().to_string(), error))?;
     let read_schema = Arc::new(read_schema);
     let reads = (files.iter())
         .map(|file| {
-            Read::new(table, file, columns, &read_schema)
+            Read::new(&table.source, file, &wanted, &read_schema)
                 .map_err(|error| Unreadable::new(file.entry.file_path(), error))
         })
         .collect::<Result<Vec<_>, _>>()?;
     let schema = Arc::new(table.schema.project(columns)?);
     Ok(DataSourceExec::from_data_source(MergeOnRead {
-        table: table.table.clone(),
+        source: table.source.clone(),
         partitions: session.config().target_partitions().min(reads.len()),
         reads,
         statistics: Arc::new(statistics(files, &schema)),
@@ -62,18 +61,10 @@ pub(super) fn scan(
     }))
 }
 
-/// Iceberg's reader goes by field id only at the top level, and could mix up such members.
-fn members_changed(metadata: &TableMetadata, field: &NestedField) -> bool {
-    let mut versions = metadata.schemas_iter().filter_map(|schema| schema.field_by_id(field.id));
-    field.field_type.is_nested() && versions.any(|version| version.field_type != field.field_type)
-}
-
 /// The current schema, plus the dropped columns that equality deletes still match on.
-fn with_dropped_keys(metadata: &TableMetadata, files: &[ScanFile]) -> iceberg::Result<Schema> {
+fn with_dropped_keys(metadata: &TableMetadata, files: &[StoredFile]) -> iceberg::Result<Schema> {
     let current = metadata.current_schema();
-    let keys: BTreeSet<i32> = (files.iter().flat_map(|file| &file.deletes))
-        .flat_map(|delete| delete.equality_ids.iter().flatten().copied())
-        .collect();
+    let keys: BTreeSet<i32> = files.iter().flat_map(equality_keys).collect();
     let dropped =
         keys.into_iter().filter(|&id| current.field_by_id(id).is_none()).filter_map(|id| {
             let knowing = metadata
@@ -90,9 +81,33 @@ fn with_dropped_keys(metadata: &TableMetadata, files: &[ScanFile]) -> iceberg::R
         .build()
 }
 
+/// The ids of the columns that the file's equality deletes match on.
+fn equality_keys(file: &StoredFile) -> impl Iterator<Item = i32> {
+    file.deletes.iter().flat_map(|delete| delete.entry.data_file().equality_ids()).flatten()
+}
+
+fn describe(delete: &StoredFile) -> FileScanTaskDeleteFile {
+    let file = delete.entry.data_file();
+    FileScanTaskDeleteFile::builder()
+        .with_file_path(file.file_path().into())
+        .with_file_size_in_bytes(file.file_size_in_bytes())
+        .with_file_type(file.content_type())
+        .with_file_format(file.file_format())
+        .with_partition_spec_id(delete.spec.spec_id())
+        .with_equality_ids(file.equality_ids())
+        .with_referenced_data_file(file.referenced_data_file())
+        .with_content_offset(file.content_offset())
+        .with_content_size_in_bytes(file.content_size_in_bytes())
+        .with_record_count(Some(file.record_count()))
+        .with_key_metadata(file.key_metadata().map(Box::from))
+        .build()
+}
+
 /// The reading of one file.
 #[derive(Debug, Clone)]
 struct Read {
+    file: StoredFile,
+    wanted: Arc<[NestedFieldRef]>,
     task: FileScanTask,
     /// For each column of the scan, its value in every row, or `None` if the task reads it.
     constants: Vec<Option<ScalarValue>>,
@@ -100,14 +115,13 @@ struct Read {
 
 impl Read {
     fn new(
-        table: &PinnedTable,
-        file: &ScanFile,
-        columns: &[usize],
+        source: &Source,
+        file: &StoredFile,
+        wanted: &Arc<[NestedFieldRef]>,
         schema: &Arc<Schema>,
     ) -> iceberg::Result<Self> {
-        let fields = columns.iter().map(|&column| &table.fields()[column]);
-        let constants: Vec<_> = fields.clone().map(|field| file.constant(field)).collect();
-        let mut ids: Vec<i32> = fields
+        let constants: Vec<_> = wanted.iter().map(|field| constant(file, field)).collect();
+        let mut ids: Vec<i32> = (wanted.iter())
             .zip(&constants)
             .filter(|(_, constant)| constant.is_none())
             .map(|(field, _)| field.id)
@@ -126,27 +140,61 @@ impl Read {
             .with_key_metadata(data.key_metadata().map(Box::from))
             .with_schema(schema.clone())
             .with_project_field_ids(ids)
-            .with_name_mapping(table.name_mapping.clone())
+            .with_name_mapping(source.name_mapping.clone())
             .with_case_sensitive(true)
-            .with_deletes(file.deletes.clone())
+            .with_deletes(file.deletes.iter().map(describe).collect())
             .build()?;
-        Ok(Self { task, constants })
+        Ok(Self { file: file.clone(), wanted: wanted.clone(), task, constants })
     }
 
-    fn rows(
+    async fn rows(
         self,
+        source: Source,
         reader: ArrowReader,
         schema: SchemaRef,
     ) -> Result<impl Stream<Item = Result<RecordBatch>>> {
-        let Self { task, constants } = self;
-        let path = task.data_file_path().to_owned();
-        let batches = reader
+        let entry = &self.file.entry;
+        let path = entry.file_path().to_owned();
+        // An encrypted file's footer cannot be read here, but only Iceberg writes such a file.
+        if entry.data_file().key_metadata().is_none() {
+            let footer = source.footer(entry, &mut source.open(entry).await?, &self.wanted).await?;
+            self.check_keys(&footer).map_err(|cause| Unreadable::new(&path, cause))?;
+        }
+        let Self { task, constants, .. } = self;
+        let scan = reader
             .read(stream::iter([Ok(task)]).boxed())
             .map_err(|error| Unreadable::new(&path, error))?;
-        Ok(batches.stream().map(move |batch| {
+        let (metrics, mut counted) = (scan.metrics().clone(), 0);
+        let mut batches = scan.stream();
+        Ok(stream::poll_fn(move |context| {
+            let polled = batches.poll_next_unpin(context);
+            let total = metrics.bytes_read();
+            source.reads.add(total - std::mem::replace(&mut counted, total));
+            polled
+        })
+        .map(move |batch| {
             let batch = batch.map_err(|error| Unreadable::new(&path, error))?;
             complete(&batch, &constants, &schema)
         }))
+    }
+
+    /// Iceberg's reader looks for a delete's key among the file's own columns, and takes
+    /// one that is not there for NULL.
+    fn check_keys(&self, footer: &Footer) -> Result<(), String> {
+        let root = footer.original.file_metadata().schema();
+        for id in equality_keys(&self.file) {
+            let Some(key) = self.task.schema().field_by_id(id) else {
+                return Err(format!("an equality delete matches on field {id}, which is unknown"));
+            };
+            let has_value = key.initial_default.is_some() || self.file.constant(key).is_some();
+            if has_value && !has_id(root, id) && !footer.has_column(key) {
+                return Err(format!(
+                    "an equality delete matches on {}, which the file does not hold; compact the table",
+                    key.name.trim_start_matches('\0')
+                ));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -173,7 +221,7 @@ fn complete(
 
 #[derive(Debug)]
 struct MergeOnRead {
-    table: Table,
+    source: Source,
     reads: Vec<Read>,
     partitions: usize,
     schema: SchemaRef,
@@ -187,16 +235,16 @@ impl DataSource for MergeOnRead {
         context: Arc<TaskContext>,
     ) -> Result<SendableRecordBatchStream> {
         // Clones of a reader share the delete files that it has loaded.
-        let reader = (self.table.reader_builder())
+        let reader = (self.source.table.reader_builder())
             .with_batch_size(context.session_config().batch_size())
             .with_data_file_concurrency_limit(1)
             .with_row_group_filtering_enabled(false)
             .build();
         let reads: Vec<Read> =
             self.reads.iter().skip(partition).step_by(self.partitions).cloned().collect();
-        let schema = self.schema.clone();
+        let (source, schema) = (self.source.clone(), self.schema.clone());
         let rows = stream::iter(reads)
-            .map(move |read| read.rows(reader.clone(), schema.clone()))
+            .then(move |read| read.rows(source.clone(), reader.clone(), schema.clone()))
             .try_flatten();
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), rows)))
     }

@@ -1,18 +1,18 @@
 //! An Iceberg snapshot as a DataFusion table.
 //!
-//! A scan weakens its filters to a [condition] that statistics can answer, lists the [files] whose
-//! [ranges] may satisfy it, and finds their [deletes]. Files without deletes go to DataFusion's
-//! [parquet] scan, with their columns named by [field_ids]. The rest go to Iceberg's reader, in
+//! A scan weakens its filters to a [condition] that statistics can answer, and lists the [files]
+//! that may satisfy it. Files without deletes go to DataFusion's [parquet] scan, with their columns
+//! named by [field_ids] and later ones given their [defaults]. The rest go to Iceberg's reader, in
 //! [merge_on_read].
 
 mod cache;
 mod condition;
-mod deletes;
+mod defaults;
 mod field_ids;
 mod files;
 mod merge_on_read;
 mod parquet;
-mod ranges;
+mod source;
 mod value;
 
 use std::fmt::Display;
@@ -29,14 +29,15 @@ use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::union::UnionExec;
 use iceberg::arrow::schema_to_arrow_schema;
-use iceberg::spec::{NameMapping, NestedFieldRef, SnapshotRef, TableProperties};
-use iceberg::table::Table;
-use noctua_lake::Pin;
+use iceberg::spec::{NestedFieldRef, TableProperties};
+use noctua_lake::files::StoredFile;
+use noctua_lake::{Lake, Pin};
 use noctua_sql::TableName;
 
-pub(crate) use self::cache::Caches;
-use self::files::ScanFile;
+pub(crate) use self::cache::Footers;
+use self::source::Source;
 use crate::embedded::settle;
+use crate::{Error, Reads};
 
 /// A file of a table that cannot be read.
 #[derive(Debug, thiserror::Error)]
@@ -58,53 +59,55 @@ impl From<Unreadable> for DataFusionError {
     }
 }
 
-/// The rows of one snapshot, in the schema that was current when it was pinned.
+/// The rows of a pin, in the schema that was current when it was pinned.
 #[derive(Debug)]
 pub(crate) struct PinnedTable {
-    name: TableName,
-    table: Table,
-    snapshot: Option<SnapshotRef>,
+    lake: Lake,
+    pin: Pin,
+    source: Source,
     schema: SchemaRef,
-    name_mapping: Option<Arc<NameMapping>>,
-    caches: Caches,
 }
 
 impl PinnedTable {
-    pub(crate) fn new(pin: &Pin, table: Table, caches: Caches) -> iceberg::Result<Self> {
+    pub(crate) async fn open(
+        lake: &Lake,
+        pin: &Pin,
+        footers: &Footers,
+        reads: &Reads,
+    ) -> Result<Self, Error> {
+        let table = lake.open_pin(pin).await.map_err(|error| Error::Storage(error.to_string()))?;
+        let unreadable =
+            |cause: &dyn Display| Error::Storage(format!("cannot read {}: {cause}", pin.name));
         let metadata = table.metadata();
-        let snapshot = pin.snapshot_id.map(|id| {
-            metadata.snapshot_by_id(id).cloned().ok_or_else(|| {
-                iceberg::Error::new(
-                    iceberg::ErrorKind::DataInvalid,
-                    format!("it has no snapshot {id}"),
-                )
-            })
-        });
         let name_mapping =
             (metadata.properties().get(TableProperties::PROPERTY_DEFAULT_NAME_MAPPING))
                 .map(|json| serde_json::from_str(json).map(Arc::new));
+        let name_mapping = name_mapping.transpose().map_err(|error| unreadable(&error))?;
+        let stored = schema_to_arrow_schema(metadata.current_schema())
+            .map_err(|error| unreadable(&error))?;
         // A NULL that some writer left in a required column must not be optimised away.
-        let fields: Vec<Field> =
-            (schema_to_arrow_schema(metadata.current_schema())?.fields().iter())
-                .map(|field| Field::new(field.name(), field.data_type().clone(), true))
-                .collect();
+        let fields: Vec<Field> = (stored.fields().iter())
+            .map(|field| Field::new(field.name(), field.data_type().clone(), true))
+            .collect();
         Ok(Self {
-            name: pin.name.clone(),
-            snapshot: snapshot.transpose()?,
+            lake: lake.clone(),
+            pin: pin.clone(),
+            source: Source { table, name_mapping, footers: footers.clone(), reads: reads.clone() },
             schema: Arc::new(Schema::new(fields)),
-            name_mapping: name_mapping.transpose()?,
-            table,
-            caches,
         })
     }
 
     pub(crate) fn name(&self) -> &TableName {
-        &self.name
+        &self.pin.name
     }
 
     /// Iceberg's fields, in the order of the Arrow schema.
     fn fields(&self) -> &[NestedFieldRef] {
-        self.table.metadata().current_schema().as_struct().fields()
+        self.source.table.metadata().current_schema().as_struct().fields()
+    }
+
+    fn fields_at(&self, columns: &[usize]) -> Arc<[NestedFieldRef]> {
+        columns.iter().map(|&column| self.fields()[column].clone()).collect()
     }
 }
 
@@ -135,9 +138,8 @@ impl TableProvider for PinnedTable {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let columns = projection.cloned().unwrap_or_else(|| (0..self.fields().len()).collect());
         let files = files::list(self, condition::for_files(session, filters, &self.schema)).await?;
-        let (merged, plain): (Vec<_>, Vec<_>) =
-            files.into_iter().partition(ScanFile::needs_iceberg_reader);
-        tracing::debug!(table = %self.name, plain = plain.len(), with_deletes = merged.len(), "chose the files to scan");
+        let (merged, plain): (Vec<_>, Vec<_>) = files.into_iter().partition(needs_iceberg_reader);
+        tracing::debug!(table = %self.name(), plain = plain.len(), with_deletes = merged.len(), "chose the files to scan");
 
         let mut scans = Vec::new();
         if !plain.is_empty() {
@@ -154,8 +156,13 @@ impl TableProvider for PinnedTable {
     }
 }
 
+/// DataFusion's Parquet scan knows neither Iceberg's deletes nor its encryption.
+fn needs_iceberg_reader(file: &StoredFile) -> bool {
+    !file.deletes.is_empty() || file.entry.data_file().key_metadata().is_some()
+}
+
 /// What the optimiser is told: enough to order joins, and never exact enough to answer a query.
-fn statistics(files: &[ScanFile], schema: &Schema) -> Statistics {
+fn statistics(files: &[StoredFile], schema: &Schema) -> Statistics {
     let rows: u64 = files.iter().map(|file| file.entry.record_count()).sum();
     Statistics::new_unknown(schema)
         .with_num_rows(Precision::Inexact(usize::try_from(rows).unwrap_or(usize::MAX)))

@@ -3,6 +3,12 @@
 use datafusion::common::ScalarValue;
 use iceberg::arrow::UTC_TIME_ZONE;
 use iceberg::spec::{NestedField, PrimitiveLiteral, PrimitiveType};
+use noctua_lake::files::StoredFile;
+
+/// The value of `field` in every row of the file, if the file is partitioned by it.
+pub(super) fn constant(file: &StoredFile, field: &NestedField) -> Option<ScalarValue> {
+    scalar(file.constant(field)?, field)
+}
 
 /// `literal` in the present type of `field`, which may have been promoted since it was written.
 pub(super) fn scalar(literal: &PrimitiveLiteral, field: &NestedField) -> Option<ScalarValue> {

@@ -230,6 +230,7 @@ impl Table {
             metadata_location,
             snapshot_id: self.metadata.current_snapshot_id(),
             schema: TableSchema { columns: Vec::new() },
+            subset: None,
         }]
     }
 

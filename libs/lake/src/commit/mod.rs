@@ -4,6 +4,9 @@
 //! if it has not moved. If it has, the same change is applied to the newer state, as long as
 //! its [`Precondition`] holds there and its files still fit.
 
+mod borrow;
+mod manifests;
+mod pointer;
 mod removal;
 mod snapshot;
 mod staged;
@@ -11,16 +14,16 @@ mod target;
 mod totals;
 
 use std::collections::BTreeMap;
-use std::str::FromStr;
 use std::time::Duration;
 
-use iceberg::MetadataLocation;
-use iceberg::spec::{DataFile, MAIN_BRANCH, TableMetadata};
+use iceberg::spec::{DataFile, MAIN_BRANCH};
 use iceberg::table::Table;
 use noctua_sql::TableName;
 use uuid::Uuid;
 
-pub(crate) use self::removal::Removal;
+pub(crate) use self::borrow::borrowing_snapshot;
+pub(crate) use self::pointer::{Refs, publish};
+pub(crate) use self::removal::{Chosen, Removal};
 pub(crate) use self::staged::Staged;
 pub(crate) use self::target::Target;
 use crate::{Error, Lake, Pin, Result};
@@ -72,34 +75,33 @@ pub struct Committed {
 }
 
 /// One snapshot's worth of change.
-pub(crate) struct Change {
+pub(crate) struct Commit {
     pub(crate) target: Target,
     /// Data files already written with the target's schema and spec.
     pub(crate) added: Vec<DataFile>,
     pub(crate) removal: Removal,
+    /// Whether the added files hold just the rows of the removed ones.
+    pub(crate) compacts: bool,
     pub(crate) summary: BTreeMap<String, String>,
     pub(crate) precondition: Precondition,
 }
 
-impl Change {
-    /// Commits the change, and then keeps the `data` files that it adds.
-    pub(crate) async fn commit(mut self, lake: &Lake, data: &Staged) -> Result<Committed> {
-        for attempt in 0..MAX_ATTEMPTS {
+impl Commit {
+    /// Commits, and then keeps the `data` files that it adds.
+    pub(crate) async fn run(mut self, lake: &Lake, data: &Staged) -> Result<Committed> {
+        let mut attempts = Attempts::default();
+        loop {
             if let Some(committed) = self.attempt(lake, data).await? {
                 return Ok(committed);
             }
-            tracing::debug!(attempt, "another writer committed first");
-            tokio::time::sleep(pause(attempt)).await;
-
             let name = &self.target.name;
-            let Some(entry) = lake.catalog.find(name).await? else {
+            attempts.lost(name).await?;
+            let Some((_, latest)) = lake.current(name).await? else {
                 return Err(self.target.conflict("it was dropped, or a view has its name"));
             };
-            let latest = lake.table_at(name, &entry.metadata_location).await?;
             self.precondition.check(name, &latest)?;
             self.target = self.target.rebase(latest)?;
         }
-        Err(self.target.conflict("other writers kept committing first"))
     }
 
     /// Gives nothing if another writer got there first.
@@ -109,22 +111,9 @@ impl Change {
         let (snapshot, removed_rows) = snapshot::write(self, &staged).await?;
         let metadata =
             self.target.builder()?.set_branch_snapshot(snapshot, MAIN_BRANCH)?.build()?.metadata;
-
-        let location = next_location(base, &metadata)?;
-        let pointer = staged.add(location.to_string());
-        metadata.write_to(base.file_io(), &location).await?;
-        staged::sync(&pointer).await?;
-
-        // A swap that fails or is dropped may still have happened. Stray files are the lesser harm.
-        staged.keep(true);
-        data.keep(true);
-        if !lake.catalog.swap(name, base.metadata_location(), &pointer).await? {
-            staged.keep(false);
-            data.keep(false);
-            return Ok(None);
-        }
-        Ok(Some(Committed {
-            pin: Pin::new(name.clone(), pointer, &metadata),
+        let pin = publish(lake, name, base, &metadata, None, &[&staged, data]).await?;
+        Ok(pin.map(|pin| Committed {
+            pin,
             created: base.metadata_location().is_none(),
             added_rows: self.added.iter().map(DataFile::record_count).sum(),
             removed_rows,
@@ -132,18 +121,23 @@ impl Change {
     }
 }
 
-fn next_location(base: &Table, metadata: &TableMetadata) -> iceberg::Result<MetadataLocation> {
-    match base.metadata_location().map(MetadataLocation::from_str) {
-        Some(Ok(previous)) => previous.with_next_version().try_with_new_metadata(metadata),
-        // A new table, or one registered from a catalog that numbers its files in another way.
-        None | Some(Err(_)) => MetadataLocation::try_new_with_metadata(metadata),
-    }
-}
+/// Counts the races for a table's pointer that one writer has lost.
+#[derive(Default)]
+pub(crate) struct Attempts(u32);
 
-/// A random pause that grows with the attempts, so that racing writers spread out.
-fn pause(attempt: u32) -> Duration {
-    let longest = 10 << attempt.min(6);
-    Duration::from_millis(random() % longest)
+impl Attempts {
+    /// Gives up, or pauses for a random time that grows, so that racing writers spread out.
+    pub(crate) async fn lost(&mut self, table: &TableName) -> Result<()> {
+        tracing::debug!(attempt = self.0, "another writer committed first");
+        let longest = 10 << self.0.min(6);
+        self.0 += 1;
+        if self.0 == MAX_ATTEMPTS {
+            let reason = "other writers kept committing first";
+            return Err(Error::Conflict { table: table.clone(), reason });
+        }
+        tokio::time::sleep(Duration::from_millis(random() % longest)).await;
+        Ok(())
+    }
 }
 
 fn random() -> u64 {

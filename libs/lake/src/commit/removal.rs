@@ -1,35 +1,66 @@
 //! Which of a table's files a change removes.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use iceberg::spec::{
-    DataContentType, DataFile, Datum, Literal, PartitionField, PartitionSpec, PrimitiveLiteral,
-    PrimitiveType, Transform,
+    DataContentType, DataFile, Datum, ManifestFile, PartitionField, PartitionSpec,
+    PrimitiveLiteral, PrimitiveType, Transform,
 };
 use iceberg::transform::create_transform_function;
 
 use super::Target;
+use crate::files::{PartitionKey, StoredFile, partition_key, widened};
 use crate::write::day_of;
 use crate::{Error, Result};
 
-/// A partition's value for each field of the target's spec.
-type Key = Vec<Option<PrimitiveLiteral>>;
-
-/// A rule rather than a list of files, so that it can be applied again after losing a race.
+/// Mostly a rule rather than a list of files, so that it can be applied again after losing a race.
 pub(crate) enum Removal {
     Nothing,
     Everything,
-    Partitions(HashSet<Key>),
+    Partitions(HashSet<PartitionKey>),
+    Files(Chosen),
+}
+
+/// Data files of one snapshot.
+#[derive(Clone, Default)]
+pub(crate) struct Chosen {
+    paths: HashSet<String>,
+    manifests: HashSet<Arc<str>>,
+}
+
+impl Chosen {
+    pub(crate) fn extend(&mut self, files: &[StoredFile]) {
+        self.paths.extend(files.iter().map(|file| file.entry.file_path().to_owned()));
+        self.manifests.extend(files.iter().filter_map(|file| file.manifest.clone()));
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.paths.is_empty()
+    }
+
+    pub(super) fn are_among(&self, paths: &HashSet<String>) -> bool {
+        self.paths.is_subset(paths)
+    }
 }
 
 impl Removal {
     /// Removes the partitions that these files are in.
     pub(crate) fn partitions_of(files: &[DataFile]) -> Self {
-        Self::Partitions(files.iter().map(key).collect())
+        Self::Partitions(files.iter().map(partition_key).collect())
+    }
+
+    /// Whether the manifest must be read to tell which of its files go.
+    pub(super) fn may_reach(&self, manifest: &ManifestFile) -> bool {
+        match self {
+            Self::Nothing => false,
+            Self::Everything | Self::Partitions(_) => true,
+            Self::Files(chosen) => chosen.manifests.contains(manifest.manifest_path.as_str()),
+        }
     }
 
     /// Whether a live file, written under `spec`, goes. Fails if only some of its rows might have to.
-    pub(super) fn removes(
+    pub(crate) fn removes(
         &self,
         file: &DataFile,
         spec: &PartitionSpec,
@@ -38,10 +69,11 @@ impl Removal {
         let keys = match self {
             Self::Nothing => return Ok(false),
             Self::Everything => return Ok(true),
+            Self::Files(chosen) => return Ok(chosen.paths.contains(file.file_path())),
             Self::Partitions(keys) => keys,
         };
         if spec.spec_id() == target.spec().spec_id() {
-            return Ok(keys.contains(&key(file)));
+            return Ok(keys.contains(&partition_key(file)));
         }
         if file.content_type() != DataContentType::Data {
             // It may apply to files that stay, and cannot apply to the new ones, which are later.
@@ -50,11 +82,12 @@ impl Removal {
 
         let spans: Vec<_> =
             target.spec().fields().iter().map(|field| Span::of(file, spec, field)).collect();
-        if let Some(only) = spans.iter().map(Span::only_value).collect::<Option<Key>>() {
+        if let Some(only) = spans.iter().map(Span::only_value).collect::<Option<PartitionKey>>() {
             return Ok(keys.contains(&only));
         }
-        let may_hold =
-            |key: &Key| spans.iter().zip(key).all(|(span, value)| span.may_hold(value.as_ref()));
+        let may_hold = |key: &PartitionKey| {
+            spans.iter().zip(key).all(|(span, value)| span.may_hold(value.as_ref()))
+        };
         if keys.iter().any(may_hold) {
             let reason = format!(
                 "{} was written under an earlier partitioning, and may hold rows both inside and outside \
@@ -64,22 +97,6 @@ impl Removal {
             return Err(Error::refused(&target.name, reason));
         }
         Ok(false)
-    }
-}
-
-fn key(file: &DataFile) -> Key {
-    file.partition()
-        .iter()
-        .map(|value| value.and_then(Literal::as_primitive_literal).map(widened))
-        .collect()
-}
-
-/// A column may have been promoted since a file was written, so values are compared at their widest.
-fn widened(value: PrimitiveLiteral) -> PrimitiveLiteral {
-    match value {
-        PrimitiveLiteral::Int(value) => PrimitiveLiteral::Long(value.into()),
-        PrimitiveLiteral::Float(value) => PrimitiveLiteral::Double(f64::from(value.0).into()),
-        other => other,
     }
 }
 
@@ -95,8 +112,11 @@ impl Span {
         let same = |old: &PartitionField| {
             (old.source_id, old.transform) == (field.source_id, field.transform)
         };
-        if let Some(value) =
-            spec.fields().iter().zip(key(file)).find_map(|(old, value)| same(old).then_some(value))
+        if let Some(value) = spec
+            .fields()
+            .iter()
+            .zip(partition_key(file))
+            .find_map(|(old, value)| same(old).then_some(value))
         {
             return Self::Only(value);
         }

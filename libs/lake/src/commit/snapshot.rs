@@ -1,72 +1,74 @@
-//! Writes the manifests and the manifest list of a change, and describes them as a snapshot.
+//! The snapshot that a commit makes: its parent's files, less those removed, and the new ones.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use iceberg::spec::{
-    DataContentType, FormatVersion, ManifestContentType, ManifestFile, ManifestListWriter,
-    ManifestWriter, ManifestWriterBuilder, Operation, PartitionSpec, SchemaRef, Snapshot,
-    SnapshotRef, SnapshotSummaryCollector, Summary, UNASSIGNED_SEQUENCE_NUMBER,
+    DataContentType, ManifestContentType, ManifestFile, Operation, Snapshot, SnapshotRef,
+    SnapshotSummaryCollector, Summary, UNASSIGNED_SEQUENCE_NUMBER,
 };
-use uuid::Uuid;
 
+use super::manifests::SnapshotWriter;
 use super::totals::Totals;
-use super::{Change, Removal, Staged, random};
+use super::{Commit, Removal, Staged};
 use crate::{Error, Result};
 
-/// The snapshot that applies the change to its base, and the number of rows that it removes.
-pub(super) async fn write(change: &Change, staged: &Staged) -> Result<(Snapshot, u64)> {
-    let mut draft = Draft {
-        change,
-        staged,
-        id: (random() >> 1).cast_signed(),
-        manifests: Vec::new(),
+/// The snapshot that applies the commit to its base, and the number of rows that it removes.
+pub(super) async fn write(commit: &Commit, staged: &Staged) -> Result<(Snapshot, u64)> {
+    let target = &commit.target;
+    let mut next = Next {
+        commit,
+        writer: SnapshotWriter::new(&target.base, staged),
         counts: SnapshotSummaryCollector::default(),
         totals: Totals::default(),
+        removed_paths: HashSet::new(),
         removed_rows: 0,
     };
-    if let Some(parent) = change.target.base.metadata().current_snapshot() {
-        draft.inherit(parent).await?;
+    if let Some(parent) = target.base.metadata().current_snapshot() {
+        next.inherit(parent).await?;
     }
-    draft.add_files().await?;
-    let removed_rows = draft.removed_rows;
-    Ok((draft.finish().await?, removed_rows))
+    if matches!(&commit.removal, Removal::Files(chosen) if !chosen.are_among(&next.removed_paths)) {
+        return Err(Error::refused(&target.name, "some of the files to remove are not in it"));
+    }
+    next.add_files().await?;
+    let summary = next.summary();
+    Ok((next.writer.finish(target.schema().schema_id(), summary).await?, next.removed_rows))
 }
 
-struct Draft<'a> {
-    change: &'a Change,
-    staged: &'a Staged,
-    id: i64,
-    manifests: Vec<ManifestFile>,
+struct Next<'a> {
+    commit: &'a Commit,
+    writer: SnapshotWriter<'a>,
     counts: SnapshotSummaryCollector,
     totals: Totals,
+    removed_paths: HashSet<String>,
     removed_rows: u64,
 }
 
-impl Draft<'_> {
-    /// Takes over the parent's files, but for those that the change removes.
+impl Next<'_> {
+    /// Takes over the parent's files, but for those that the commit removes.
     async fn inherit(&mut self, parent: &SnapshotRef) -> Result<()> {
-        let list = self.change.target.base.manifest_list_reader(parent).load().await?;
+        let Commit { target, removal, .. } = self.commit;
+        let list = target.base.manifest_list_reader(parent).load().await?;
         let mut manifests: Vec<_> = list.consume_entries().into_iter().collect();
         // A manifest of nothing but removals matters only to the snapshot that made them.
         manifests.retain(|manifest| manifest.has_added_files() || manifest.has_existing_files());
 
-        if let (Removal::Nothing, Some(totals)) =
-            (&self.change.removal, Totals::stated_in(parent.summary()))
-        {
-            (self.manifests, self.totals) = (manifests, totals);
-            return Ok(());
-        }
-        for manifest in manifests {
-            let filtered = self.filter(manifest).await?;
-            self.manifests.push(filtered);
+        let stated = Totals::stated_in(parent.summary());
+        let recount = stated.is_none() || manifests.iter().all(|it| removal.may_reach(it));
+        self.totals = stated.filter(|_| !recount).unwrap_or_default();
+        for mut manifest in manifests {
+            if recount || removal.may_reach(&manifest) {
+                manifest = self.filter(manifest, recount).await?;
+            }
+            self.writer.manifests.push(manifest);
         }
         Ok(())
     }
 
-    /// The same manifest if the change removes none of its files, else a copy that marks them as deleted.
-    async fn filter(&mut self, listed: ManifestFile) -> Result<ManifestFile> {
-        let Change { target, removal, .. } = self.change;
+    /// The same manifest if the commit removes none of its files, else a copy that marks them as deleted.
+    /// The totals already have its files, unless this is a `recount`.
+    async fn filter(&mut self, listed: ManifestFile, recount: bool) -> Result<ManifestFile> {
+        let Commit { target, removal, .. } = self.commit;
         let (entries, metadata) = target.base.manifest_reader().read(&listed).await?.into_parts();
         // The manifest's own schema, since its partition values have the types of its time.
         let schema = metadata.schema;
@@ -75,14 +77,18 @@ impl Draft<'_> {
         let (mut kept, mut removed) = (Vec::new(), Vec::new());
         for entry in entries.iter().filter(|entry| entry.is_alive()) {
             let file = entry.data_file();
+            if recount {
+                self.totals.add(file);
+            }
             if removal.removes(file, &spec, target)? {
+                self.totals.remove(file);
+                self.removed_paths.insert(file.file_path().to_owned());
                 self.counts.remove_file(file, schema.clone(), spec.clone());
                 if file.content_type() == DataContentType::Data {
                     self.removed_rows += file.record_count();
                 }
                 removed.push(entry);
             } else {
-                self.totals.add(file);
                 kept.push(entry);
             }
         }
@@ -91,7 +97,7 @@ impl Draft<'_> {
         }
 
         // Files keep their sequence numbers, which decide the delete files that apply to them.
-        let mut writer = self.manifest_writer(schema, &spec, listed.content)?;
+        let mut writer = self.writer.manifest(schema, &spec, listed.content)?;
         let entries = kept
             .into_iter()
             .map(|entry| (entry, true))
@@ -116,11 +122,11 @@ impl Draft<'_> {
     }
 
     async fn add_files(&mut self) -> Result<()> {
-        let Change { target, added, .. } = self.change;
+        let Commit { target, added, .. } = self.commit;
         if added.is_empty() {
             return Ok(());
         }
-        let mut writer = self.manifest_writer(
+        let mut writer = self.writer.manifest(
             target.schema().clone(),
             target.spec(),
             ManifestContentType::Data,
@@ -130,73 +136,24 @@ impl Draft<'_> {
             self.totals.add(file);
             writer.add_file(file.clone(), UNASSIGNED_SEQUENCE_NUMBER)?;
         }
-        self.manifests.push(writer.write_manifest_file().await?);
+        self.writer.manifests.push(writer.write_manifest_file().await?);
         Ok(())
     }
 
-    async fn finish(self) -> Result<Snapshot> {
-        let target = &self.change.target;
-        let metadata = target.base.metadata();
-        let (parent, sequence) = (metadata.current_snapshot_id(), metadata.next_sequence_number());
-        let summary = self.summary();
-
-        let location = self.stage(&format!("snap-{}-{}.avro", self.id, Uuid::new_v4()))?;
-        let output = target.base.file_io().new_output(&location)?.writer().await?;
-        let mut list = if metadata.format_version() == FormatVersion::V1 {
-            ManifestListWriter::v1(output, self.id, parent)
-        } else {
-            ManifestListWriter::v2(output, self.id, parent, sequence)
-        };
-        list.add_manifests(self.manifests.into_iter())?;
-        list.close().await?;
-
-        Ok(Snapshot::builder()
-            .with_snapshot_id(self.id)
-            .with_parent_snapshot_id(parent)
-            .with_sequence_number(sequence)
-            // Never before the last commit, whose writer's clock may run ahead of this one.
-            .with_timestamp_ms(
-                chrono::Utc::now().timestamp_millis().max(metadata.last_updated_ms()),
-            )
-            .with_manifest_list(location)
-            .with_schema_id(target.schema().schema_id())
-            .with_summary(summary)
-            .build())
-    }
-
     fn summary(&self) -> Summary {
-        let mut properties: HashMap<_, _> = self.change.summary.clone().into_iter().collect();
+        let commit = self.commit;
+        let mut properties: HashMap<_, _> = commit.summary.clone().into_iter().collect();
         properties.extend(self.counts.build());
         properties.extend(self.totals.properties());
-        if let Removal::Partitions(_) = self.change.removal {
+        let operation = match commit.removal {
+            _ if self.removed_paths.is_empty() => Operation::Append,
+            _ if commit.compacts => Operation::Replace,
+            Removal::Files(_) if commit.added.is_empty() => Operation::Delete,
+            _ => Operation::Overwrite,
+        };
+        if let (Removal::Partitions(_), Operation::Overwrite) = (&commit.removal, &operation) {
             properties.insert("replace-partitions".to_owned(), "true".to_owned());
         }
-        let operation = match self.change.removal {
-            Removal::Nothing => Operation::Append,
-            Removal::Everything | Removal::Partitions(_) => Operation::Overwrite,
-        };
         Summary { operation, additional_properties: properties }
-    }
-
-    fn manifest_writer(
-        &self,
-        schema: SchemaRef,
-        spec: &PartitionSpec,
-        content: ManifestContentType,
-    ) -> Result<ManifestWriter> {
-        let table = &self.change.target.base;
-        let output =
-            table.file_io().new_output(self.stage(&format!("{}-m0.avro", Uuid::new_v4()))?)?;
-        let builder = ManifestWriterBuilder::new(output, Some(self.id), schema, spec.clone());
-        Ok(match (table.metadata().format_version(), content) {
-            (FormatVersion::V1, _) => builder.build_v1(),
-            (_, ManifestContentType::Data) => builder.build_v2_data(),
-            (_, ManifestContentType::Deletes) => builder.build_v2_deletes(),
-        })
-    }
-
-    fn stage(&self, file_name: &str) -> Result<String> {
-        let folder = self.change.target.base.metadata().metadata_location()?;
-        Ok(self.staged.add(format!("{folder}/{file_name}")))
     }
 }

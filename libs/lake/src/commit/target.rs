@@ -10,6 +10,7 @@ use noctua_sql::TableName;
 use crate::{Error, Result};
 
 /// The state that a change builds on, and the schema and spec that the table has after it.
+#[derive(Clone)]
 pub(crate) struct Target {
     /// The name as the catalog spells it.
     pub(crate) name: TableName,
@@ -59,7 +60,7 @@ impl Target {
     }
 
     /// The base's metadata, moved on to the target's schema and spec.
-    pub(super) fn builder(&self) -> Result<TableMetadataBuilder> {
+    pub(crate) fn builder(&self) -> Result<TableMetadataBuilder> {
         let base = self.base.metadata();
         let mut builder =
             base.clone().into_builder(self.base.metadata_location().map(str::to_owned));

@@ -26,6 +26,14 @@ impl Totals {
     }
 
     pub(super) fn add(&mut self, file: &DataFile) {
+        self.count(file, u64::saturating_add);
+    }
+
+    pub(super) fn remove(&mut self, file: &DataFile) {
+        self.count(file, u64::saturating_sub);
+    }
+
+    fn count(&mut self, file: &DataFile, by: fn(u64, u64) -> u64) {
         let [data_files, delete_files, records, position_deletes, equality_deletes, bytes] =
             &mut self.0;
         let (files, rows) = match file.content_type() {
@@ -33,9 +41,9 @@ impl Totals {
             DataContentType::PositionDeletes => (delete_files, position_deletes),
             DataContentType::EqualityDeletes => (delete_files, equality_deletes),
         };
-        *files += 1;
-        *rows += file.record_count();
-        *bytes += file.file_size_in_bytes();
+        *files = by(*files, 1);
+        *rows = by(*rows, file.record_count());
+        *bytes = by(*bytes, file.file_size_in_bytes());
     }
 
     pub(super) fn properties(&self) -> impl Iterator<Item = (String, String)> {

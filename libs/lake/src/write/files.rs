@@ -31,26 +31,29 @@ const MAX_BOUND_BYTES: usize = 128;
 /// A row in the buffer: the position of its batch, then its position in that batch.
 type RowAt = (usize, usize);
 
-pub(super) struct FileWriter<'a> {
-    target: &'a Target,
-    staged: &'a Staged,
+pub(super) struct FileWriter {
+    target: Target,
+    staged: Staged,
     partitioner: Partitioner,
     batches: Vec<RecordBatch>,
     partitions: HashMap<Struct, Vec<RowAt>>,
     buffered_bytes: usize,
     written: Vec<DataFile>,
+    /// Whether a flush failed or was dropped, with the rows that it had taken.
+    interrupted: bool,
 }
 
-impl<'a> FileWriter<'a> {
-    pub(super) fn new(target: &'a Target, staged: &'a Staged) -> Result<Self> {
+impl FileWriter {
+    pub(super) fn new(target: Target, staged: Staged) -> Result<Self> {
         Ok(Self {
+            partitioner: Partitioner::new(target.spec(), target.schema())?,
             target,
             staged,
-            partitioner: Partitioner::new(target.spec(), target.schema())?,
             batches: Vec::new(),
             partitions: HashMap::new(),
             buffered_bytes: 0,
             written: Vec::new(),
+            interrupted: false,
         })
     }
 
@@ -74,12 +77,23 @@ impl<'a> FileWriter<'a> {
         Ok(())
     }
 
-    pub(super) async fn finish(mut self) -> Result<Vec<DataFile>> {
-        self.flush().await?;
-        Ok(self.written)
+    /// The files as of the last flush.
+    pub(super) fn written(&self) -> &[DataFile] {
+        &self.written
     }
 
-    async fn flush(&mut self) -> Result<()> {
+    pub(super) fn into_written(self) -> Vec<DataFile> {
+        self.written
+    }
+
+    /// Writes out the rows that are waiting.
+    pub(super) async fn flush(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.interrupted, true) {
+            return Err(Error::refused(
+                &self.target.name,
+                "some rows were lost; start the write again",
+            ));
+        }
         let batches: Arc<[RecordBatch]> = std::mem::take(&mut self.batches).into();
         self.buffered_bytes = 0;
 
@@ -106,6 +120,7 @@ impl<'a> FileWriter<'a> {
         for outcome in tasks.collect::<Vec<_>>().await {
             self.written.extend(outcome.map_err(|error| Error::unexpected(error.to_string()))??);
         }
+        self.interrupted = false;
         Ok(())
     }
 }

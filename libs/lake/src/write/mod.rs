@@ -1,6 +1,7 @@
 //! Writing batches to a table in one commit.
 
 mod columns;
+mod draft;
 mod files;
 mod partition_by;
 mod partitioner;
@@ -15,11 +16,9 @@ use arrow::datatypes::Schema;
 use futures::{Stream, TryStreamExt};
 use noctua_sql::TableName;
 
-use self::columns::Conformer;
-use self::files::FileWriter;
+pub use self::draft::Draft;
 pub use self::partition_by::PartitionBy;
 pub(crate) use self::partitioner::day_of;
-use crate::commit::{Change, Removal, Staged};
 use crate::{Committed, Error, Lake, Precondition};
 
 /// What becomes of the rows that a table already has.
@@ -71,7 +70,7 @@ pub struct WriteOptions {
 impl Lake {
     /// Writes the batches, which all have `schema`, in one commit. Creates a missing table and namespace.
     ///
-    /// Columns are matched by name, ignoring case and order, and must have the table's types.
+    /// This is a [draft](Self::draft) that is committed at the end of the stream.
     /// If the stream yields an error, the write fails or the future is dropped, the lake is left as it was.
     #[tracing::instrument(skip_all, fields(table = %name, mode = %options.mode))]
     pub async fn write<E: From<Error>>(
@@ -81,29 +80,11 @@ impl Lake {
         schema: &Schema,
         batches: impl Stream<Item = Result<RecordBatch, E>>,
     ) -> Result<Committed, E> {
-        let target = plan::target(self, name, &options, schema).await?;
-        let conformer = Conformer::new(&target, schema)?;
-        let staged = Staged::new(&self.warehouse);
-        let mut writer = FileWriter::new(&target, &staged)?;
-
+        let mut draft = self.draft(name, options, schema).await?;
         let mut batches = std::pin::pin!(batches);
         while let Some(batch) = batches.try_next().await? {
-            writer.push(conformer.conform(&batch)?).await?;
+            draft.push(&batch).await?;
         }
-        let added = writer.finish().await?;
-
-        let removal = match options.mode {
-            Mode::Append => Removal::Nothing,
-            Mode::Replace => Removal::Everything,
-            Mode::ReplacePartitions => Removal::partitions_of(&added),
-        };
-        let change = Change {
-            target,
-            added,
-            removal,
-            summary: options.summary,
-            precondition: options.precondition,
-        };
-        Ok(change.commit(self, &staged).await?)
+        Ok(draft.commit().await?)
     }
 }

@@ -24,11 +24,8 @@ pub(super) async fn target(
     options: &WriteOptions,
     given: &ArrowSchema,
 ) -> Result<Target> {
-    let (name, base) = match lake.catalog.find(name).await? {
-        Some(entry) => {
-            let table = lake.table_at(&entry.name, &entry.metadata_location).await?;
-            (entry.name, table)
-        }
+    let (name, base) = match lake.current(name).await? {
+        Some(found) => found,
         None => (name.clone(), new_table(lake, name, &options.partition_by, given)?),
     };
     options.precondition.check(&name, &base)?;

@@ -1,63 +1,93 @@
 //! What Iceberg's metadata says of a column's values in a file or a manifest.
 
 use chrono::{DateTime, Months};
-use datafusion::common::ScalarValue;
 use iceberg::spec::{
-    DataFile, Datum, FieldSummary, Literal, ManifestFile, NestedField, PartitionSpec,
-    PrimitiveLiteral, PrimitiveType, Transform,
+    Datum, FieldSummary, Literal, NestedField, PartitionSpec, PrimitiveLiteral, PrimitiveType,
+    Transform,
 };
 
-use super::value::scalar;
+use super::{Described, Listed, StoredFile, widened};
 
 const SECONDS_PER_HOUR: i64 = 3600;
 const SECONDS_PER_DAY: i64 = 24 * SECONDS_PER_HOUR;
 
-/// Inclusive bounds on the values that are not NULL, and the number that are. `None` is unknown.
+/// What is known of a column's values in some rows. Bounds have the column's present type.
 #[derive(Debug, Default)]
-pub(super) struct Range {
-    pub(super) min: Option<ScalarValue>,
-    pub(super) max: Option<ScalarValue>,
-    pub(super) nulls: Option<u64>,
+pub struct Extent {
+    /// No value is less.
+    pub min: Option<PrimitiveLiteral>,
+    /// No value is greater, not even NaN.
+    pub max: Option<PrimitiveLiteral>,
+    /// How many are NULL.
+    pub nulls: Option<u64>,
 }
 
-impl Range {
-    /// From the file's column bounds and its partition values.
-    pub(super) fn in_file(file: &DataFile, spec: &PartitionSpec, field: &NestedField) -> Self {
-        let mut range =
-            Self { nulls: file.null_value_counts().get(&field.id).copied(), ..Self::default() };
+/// From the file's column bounds and its partition values.
+impl Described for StoredFile {
+    fn rows(&self) -> Option<u64> {
+        Some(self.entry.record_count())
+    }
+
+    fn extent(&self, field: &NestedField) -> Extent {
+        let file = self.entry.data_file();
+        let nulls = file.null_value_counts().get(&field.id).copied();
+        let mut extent = Extent { nulls, ..Extent::default() };
         // Bounds leave NaNs out.
         if !is_float(field) || file.nan_value_counts().get(&field.id) == Some(&0) {
             let bound = |bound: Option<&Datum>| {
-                scalar(bound.filter(|bound| !bound.is_nan())?.literal(), field)
+                typed(bound.filter(|bound| !bound.is_nan())?.literal().clone(), field)
             };
-            range.min = bound(file.lower_bounds().get(&field.id));
-            range.max = bound(file.upper_bounds().get(&field.id));
+            extent.min = bound(file.lower_bounds().get(&field.id));
+            extent.max = bound(file.upper_bounds().get(&field.id));
         }
-        partitioned_by(spec, field, file.partition().iter())
+        extent.intersect(self.partition().extent(field))
+    }
+}
+
+impl StoredFile {
+    /// The file as its partition values alone describe it, and so any file of its partition.
+    pub(crate) fn partition(&self) -> impl Described {
+        PartitionOf(self)
+    }
+}
+
+struct PartitionOf<'a>(&'a StoredFile);
+
+impl Described for PartitionOf<'_> {
+    fn rows(&self) -> Option<u64> {
+        self.0.rows()
+    }
+
+    fn extent(&self, field: &NestedField) -> Extent {
+        partitioned_by(&self.0.spec, field, self.0.entry.data_file().partition().iter())
             .map(|(transform, value)| match value {
                 Some(Literal::Primitive(value)) => {
-                    Self { nulls: Some(0), ..Self::behind(transform, value, value, field) }
+                    Extent { nulls: Some(0), ..Extent::behind(transform, value, value, field) }
                 }
-                Some(_) => Self::default(),
-                None => Self { nulls: Some(file.record_count()), ..Self::default() },
+                Some(_) => Extent::default(),
+                None => Extent { nulls: self.rows(), ..Extent::default() },
             })
-            .fold(range, Self::intersect)
+            .fold(Extent::default(), Extent::intersect)
+    }
+}
+
+/// From the manifest's summary of its files' partition values.
+impl Described for Listed {
+    fn rows(&self) -> Option<u64> {
+        None
     }
 
-    /// From the manifest's summary of its files' partition values.
-    pub(super) fn in_manifest(
-        manifest: &ManifestFile,
-        spec: &PartitionSpec,
-        field: &NestedField,
-    ) -> Self {
-        partitioned_by(spec, field, manifest.partitions.iter().flatten())
-            .map(|(transform, summary)| Self {
+    fn extent(&self, field: &NestedField) -> Extent {
+        partitioned_by(&self.spec, field, self.file.partitions.iter().flatten())
+            .map(|(transform, summary)| Extent {
                 nulls: (!summary.contains_null).then_some(0),
-                ..Self::summarised(transform, summary, field).unwrap_or_default()
+                ..Extent::summarised(transform, summary, field).unwrap_or_default()
             })
-            .fold(Self::default(), Self::intersect)
+            .fold(Extent::default(), Extent::intersect)
     }
+}
 
+impl Extent {
     fn summarised(
         transform: Transform,
         summary: &FieldSummary,
@@ -93,7 +123,7 @@ impl Range {
             _ => None,
         };
         let (min, max) =
-            bounds.map_or((None, None), |(min, max)| (scalar(&min, field), scalar(&max, field)));
+            bounds.map_or((None, None), |(min, max)| (typed(min, field), typed(max, field)));
         Self { min, max, nulls: None }
     }
 
@@ -104,6 +134,13 @@ impl Range {
             nulls: self.nulls.or(other.nulls),
         }
     }
+}
+
+/// `value` in the present type of `field`, which may have been promoted since it was written.
+fn typed(value: PrimitiveLiteral, field: &NestedField) -> Option<PrimitiveLiteral> {
+    let ty = field.field_type.as_primitive_type()?;
+    let promoted = matches!(ty, PrimitiveType::Long | PrimitiveType::Double);
+    Some(if promoted { widened(value) } else { value }).filter(|value| ty.compatible(value))
 }
 
 fn is_float(field: &NestedField) -> bool {

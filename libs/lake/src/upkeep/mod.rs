@@ -1,0 +1,8 @@
+//! Keeping a table in order without changing its rows: tags, compaction, expiry, and in the end its removal.
+
+mod compact;
+mod expire;
+mod folder;
+mod tags;
+
+pub use self::expire::Expiry;
