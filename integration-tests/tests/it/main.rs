@@ -3,8 +3,10 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a panic is how a test fails")]
 
 mod binary;
+mod capture;
 mod cli;
 mod docs;
+mod pipelines;
 mod project;
 mod queries;
 mod scaffolds;

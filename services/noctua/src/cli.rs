@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
-use crate::commands::{explain, init, list, load, query, up, validate};
+use crate::commands::{capture, explain, init, list, load, pipeline, query, up, validate};
 use crate::demo;
 use crate::failure::Failure;
 use crate::target::Target;
@@ -36,6 +36,12 @@ enum Command {
     Query(query::Query),
     /// Show the SQL that a query becomes, and what it reads
     Explain(explain::Explain),
+    /// Hand a job only what changed in tables since it last succeeded
+    #[command(subcommand)]
+    Capture(capture::Capture),
+    /// Keep tables up to date by processing only what changed in their inputs
+    #[command(subcommand)]
+    Pipeline(pipeline::Command),
     /// Serve the project over gRPC, from one process
     Up(up::Up),
     /// Print the JSON Schema of a model file
@@ -64,6 +70,8 @@ impl Command {
             Self::List(list) => list.run(target).await,
             Self::Query(query) => query.run(target).await,
             Self::Explain(explain) => explain.run(target).await,
+            Self::Capture(capture) => capture.run(target).await,
+            Self::Pipeline(pipeline) => pipeline.run(target).await,
             Self::Up(up) => up.run(target).await,
             Self::Schema => {
                 Ok(writeln!(io::stdout(), "{}", noctua_model::json_schema().trim_end())?)

@@ -14,10 +14,12 @@ use crate::terminal::{count, note};
 pub(crate) enum Failure {
     /// A bad query, model or file.
     Refused(Vec<Report>),
-    /// A call that no gateway answered, not even with an error.
+    /// A call that no service answered, not even with an error.
     Unanswered(Box<Report>),
     /// Arguments that make no sense together.
     Usage(Box<Report>),
+    /// The user's own job failed, with this exit status.
+    Job(Box<Report>, u8),
     /// Whoever read the output has had enough, as `head` does.
     OutputClosed,
 }
@@ -45,7 +47,7 @@ impl Failure {
     /// Names the server that did not answer.
     pub(crate) fn blame(self, server: Option<&str>) -> Self {
         let (Self::Unanswered(cause), Some(url)) = (&self, server) else { return self };
-        let help = "check the address, and that `noctua up` or the gateway is running there";
+        let help = "check the address, and that `noctua up` or the right service is running there";
         Report::new(format!("no answer from {url}: {cause}")).help(Some(help)).into()
     }
 
@@ -67,7 +69,9 @@ impl Failure {
     pub(crate) fn render(&self, terminal: bool) -> String {
         let reports = match self {
             Self::Refused(reports) => reports.as_slice(),
-            Self::Unanswered(report) | Self::Usage(report) => std::slice::from_ref(&**report),
+            Self::Unanswered(report) | Self::Usage(report) | Self::Job(report, _) => {
+                std::slice::from_ref(&**report)
+            }
             Self::OutputClosed => &[],
         };
         reports.iter().map(|report| report.render(terminal)).collect::<Vec<_>>().join("\n\n")
@@ -79,6 +83,7 @@ impl Failure {
             Self::OutputClosed => return ExitCode::SUCCESS,
             Self::Refused(_) | Self::Unanswered(_) => 1,
             Self::Usage(_) => 2,
+            Self::Job(_, status) => status,
         };
         note!("{}", self.render(io::stderr().is_terminal()));
         ExitCode::from(status)

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
-use noctua_api::GatewayClient;
+use noctua_api::{CaptureClient, GatewayClient};
 use noctua_gateway::Peers;
 use noctua_runtime::{Catalog, Models, Project, Server};
 
@@ -16,7 +16,7 @@ pub(crate) struct Target {
     /// The project's folder [default: the current one]
     #[arg(long, global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub(crate) project: Option<PathBuf>,
-    /// Use a running gateway, such as http://127.0.0.1:7420, instead of the embedded one
+    /// Use a running server, such as http://127.0.0.1:7420, instead of the embedded services
     #[arg(long, global = true, value_name = "URL", value_hint = ValueHint::Url)]
     pub(crate) server: Option<String>,
 }
@@ -42,6 +42,13 @@ impl Target {
         }
     }
 
+    pub(crate) async fn capture(&self) -> Result<CaptureClient, Failure> {
+        Ok(noctua_api::capture_client(match &self.server {
+            Some(url) => noctua_runtime::connect(url)?,
+            None => with_capture(Server::new(), &self.existing_project()?).await?.in_memory(),
+        }))
+    }
+
     /// Refuses a folder that is no project, where starting the services would leave a catalog.
     pub(crate) fn existing_project(&self) -> Result<Project, Failure> {
         let project = Project::open(self.folder())?;
@@ -57,7 +64,13 @@ impl Target {
     }
 }
 
-/// Every service in this process, joined by in-memory channels.
+/// Adds incremental capture, which is apart so that no query waits for the state database.
+pub(crate) async fn with_capture(server: Server, project: &Project) -> Result<Server, Failure> {
+    let (lake, state) = (project.open_lake().await?, project.open_state().await?);
+    Ok(server.with(noctua_incremental_capture::service(lake, state)))
+}
+
+/// The services that answer queries, in this process, joined by in-memory channels.
 pub(crate) struct Embedded {
     pub(crate) server: Server,
     pub(crate) models: Models,

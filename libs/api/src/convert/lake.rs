@@ -1,6 +1,6 @@
 //! Pinned tables, and what the selector makes of them.
 
-use noctua_lake::Pin;
+use noctua_lake::{Break, Pin};
 use noctua_sql::TableSchema;
 
 use super::{all, malformed, required, try_all};
@@ -9,7 +9,12 @@ use crate::{Error, ErrorKind, Selection, Source, v1};
 impl From<noctua_lake::Error> for Error {
     fn from(error: noctua_lake::Error) -> Self {
         let kind = match error {
-            noctua_lake::Error::NoSuchTable { .. } => ErrorKind::UnknownName,
+            noctua_lake::Error::NoSuchTable { .. }
+            | noctua_lake::Error::NoSuchColumn { .. }
+            | noctua_lake::Error::NoSuchSnapshot { .. } => ErrorKind::UnknownName,
+            noctua_lake::Error::Broken { cause: Break::Replaced, .. } => ErrorKind::TableReplaced,
+            noctua_lake::Error::Broken { cause: Break::RolledBack, .. } => ErrorKind::RolledBack,
+            noctua_lake::Error::Broken { cause: Break::Expired, .. } => ErrorKind::HistoryExpired,
             noctua_lake::Error::AmbiguousTable { .. } => ErrorKind::Ambiguous,
             _ => ErrorKind::Unavailable,
         };

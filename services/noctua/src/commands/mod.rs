@@ -1,9 +1,11 @@
 //! A module for each command: its arguments, and what it does.
 
+pub(crate) mod capture;
 pub(crate) mod explain;
 pub(crate) mod init;
 pub(crate) mod list;
 pub(crate) mod load;
+pub(crate) mod pipeline;
 pub(crate) mod query;
 mod statement;
 pub(crate) mod up;

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use clap::Args;
 
 use crate::failure::Failure;
-use crate::target::{Embedded, Target};
+use crate::target::{Embedded, Target, with_capture};
 
 #[derive(Args)]
 pub(crate) struct Up {
@@ -17,9 +17,10 @@ pub(crate) struct Up {
 impl Up {
     pub(crate) async fn run(self, target: &Target) -> Result<(), Failure> {
         target.require_local("up")?;
-        let embedded = Embedded::start(&target.existing_project()?).await?;
+        let project = target.existing_project()?;
+        let embedded = Embedded::start(&project).await?;
         // A running server outlives a bad edit to its model, but none starts without a good one.
         embedded.models.current()?;
-        Ok(embedded.server.serve(self.listen).await?)
+        Ok(with_capture(embedded.server, &project).await?.serve(self.listen).await?)
     }
 }

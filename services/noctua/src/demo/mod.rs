@@ -1,6 +1,7 @@
 //! `noctua demo`: makes an example project, and walks through real queries on it.
 
 mod data;
+mod late_data;
 mod tour;
 
 use std::fs;
@@ -10,7 +11,7 @@ use std::path::Path;
 use noctua_api::GatewayClient;
 use noctua_api::v1::ExplainRequest;
 use noctua_load::{LoadOptions, Mode, PartitionBy};
-use noctua_runtime::{Catalog, Project};
+use noctua_runtime::{Catalog, Project, State};
 use noctua_sql::TableName;
 
 use self::tour::{Action, STEPS, Step};
@@ -42,7 +43,7 @@ pub(crate) async fn run(target: &Target) -> Result<(), Failure> {
     let mut out = io::stdout();
     for (number, step) in (1..).zip(STEPS) {
         writeln!(out, "\n{number}. {}\n", step.title)?;
-        let shown = show(step, &mut gateway, &mut out).await;
+        let shown = show(step, &project, &mut gateway, &mut out).await;
         if matches!(shown, Err(Failure::Refused(_))) && is_edited(folder) {
             note!(
                 "The model in {} was edited. Delete that folder to start afresh.",
@@ -74,10 +75,11 @@ async fn prepare(folder: &Path) -> Result<Project, Failure> {
     }
 
     let project = Project::open(folder)?;
-    if project.config().catalog != Catalog::default() {
-        let help =
-            "unset the NOCTUA_CATALOG_* variables, and take `catalog` out of its noctua.yaml";
-        return Err(Report::new("the demo writes to no catalog but its own")
+    if project.config().catalog != Catalog::default() || project.config().state != State::default()
+    {
+        let help = "unset the NOCTUA_CATALOG_* and NOCTUA_STATE_* variables, and take `catalog` \
+                    and `state` out of its noctua.yaml";
+        return Err(Report::new("the demo writes to no databases but its own")
             .help(Some(help))
             .into());
     }
@@ -107,22 +109,25 @@ fn is_edited(folder: &Path) -> bool {
 
 async fn show(
     step: &Step,
+    project: &Project,
     gateway: &mut GatewayClient,
     out: &mut io::Stdout,
 ) -> Result<(), Failure> {
-    let (Action::Query(sql) | Action::Explain(sql) | Action::Mistake(sql)) = step.action;
-    for line in sql.lines() {
-        writeln!(out, "    {line}")?;
+    if let Action::Query(sql) | Action::Explain(sql) | Action::Mistake(sql) = step.action {
+        for line in sql.lines() {
+            writeln!(out, "    {line}")?;
+        }
+        writeln!(out)?;
     }
-    writeln!(out)?;
     match step.action {
-        Action::Query(_) => query::answer(gateway, sql, &[], Format::Table, out).await.map(drop),
-        Action::Explain(_) => {
+        Action::LateData => late_data::show(project, gateway, out).await,
+        Action::Query(sql) => query::answer(gateway, sql, &[], Format::Table, out).await.map(drop),
+        Action::Explain(sql) => {
             let request = ExplainRequest { sql: sql.to_owned(), ..ExplainRequest::default() };
             let explanation = explain::ask(gateway, request).await?;
             Ok(writeln!(out, "{}", explain::to_text(&explanation))?)
         }
-        Action::Mistake(_) => {
+        Action::Mistake(sql) => {
             match query::answer(gateway, sql, &[], Format::Table, io::sink()).await {
                 Ok(_) => Err(Failure::new("this query should have been refused")),
                 Err(refusal) => Ok(writeln!(out, "{}", refusal.render(out.is_terminal()))?),

@@ -10,6 +10,8 @@ pub(super) enum Action {
     Explain(&'static str),
     /// A query that must be refused; its error is what the step shows.
     Mistake(&'static str),
+    /// Late rows, and a capture of them.
+    LateData,
 }
 
 pub(super) const STEPS: &[Step] = &[
@@ -69,5 +71,9 @@ ORDER BY 1",
     Step {
         title: "A mistake is pointed out, with the likely fix.",
         action: Action::Mistake("SELECT channel, AGG(bokings) FROM magic.all"),
+    },
+    Step {
+        title: "Two reviews arrive, one of them months late. A job is handed just those, uncopied.",
+        action: Action::LateData,
     },
 ];
