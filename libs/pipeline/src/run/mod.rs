@@ -1,0 +1,210 @@
+//! One run of a recipe: survey, plan, write, audit, publish.
+
+mod audit;
+mod recipe;
+mod survey;
+mod workspace;
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::compute::cast;
+use arrow::datatypes::SchemaRef;
+use futures::{TryStreamExt, stream};
+use noctua_engine::{Batches, Engine};
+use noctua_lake::{Draft, Lake, Lineage, Mode, Precondition, WriteOptions};
+
+pub use self::recipe::{Plan, Recipe, Replace};
+pub use self::survey::{State, Survey};
+pub use self::workspace::Workspace;
+use crate::{Error, Result};
+
+/// A run plans again only when another writer's commit has landed.
+const MAX_ATTEMPTS: u32 = 16;
+
+/// What a run is about to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Find what changed, and which rows that affects.
+    Plan,
+    /// Compute the rows, into files that no reader sees.
+    Write,
+    /// Check the table as it would be.
+    Audit,
+    /// Commit the rows and the checkpoint together.
+    Publish,
+    /// Tag the sources' snapshots, so that expiry leaves the checkpoint usable.
+    Retain,
+}
+
+/// What a run committed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Published {
+    /// The plan's [`summary`](Plan::summary).
+    pub summary: String,
+    /// The rows written, with any that were only carried over from a removed file.
+    pub added_rows: u64,
+    /// The rows in the files removed.
+    pub removed_rows: u64,
+    /// The bytes that its queries read from data files.
+    pub bytes_read: u64,
+}
+
+/// Runs recipes. The runtime's threads need [`noctua_sql::STACK_BYTES`] of stack.
+#[derive(Clone)]
+pub struct Runner {
+    lake: Lake,
+    engine: Arc<dyn Engine>,
+}
+
+impl Runner {
+    /// A runner whose `engine` reads the tables of `lake`.
+    pub fn new(lake: Lake, engine: Arc<dyn Engine>) -> Self {
+        Self { lake, engine }
+    }
+
+    /// How the target stands to its sources, from metadata alone.
+    pub async fn survey(&self, recipe: &dyn Recipe) -> Result<Survey> {
+        Survey::take(&self.lake, recipe).await
+    }
+
+    /// Publishes the recipe's plan, if it has one, telling `progress` of each step.
+    ///
+    /// Any number of runs may race, fail or be killed: the target changes in one commit, which
+    /// lands only on the snapshot that it was planned from.
+    #[tracing::instrument(skip_all, fields(target = %recipe.target()))]
+    pub async fn run(
+        &self,
+        recipe: &dyn Recipe,
+        progress: &(dyn Fn(Step) + Sync),
+    ) -> Result<Option<Published>> {
+        let mut attempts = 1;
+        loop {
+            progress(Step::Plan);
+            let survey = self.survey(recipe).await?;
+            match self.attempt(recipe, &survey, progress).await {
+                Err(Error::Lake(noctua_lake::Error::Conflict { .. }))
+                    if attempts < MAX_ATTEMPTS =>
+                {
+                    tracing::debug!(attempts, "another writer published first");
+                    attempts += 1;
+                }
+                Err(error) => return Err(error),
+                Ok(published) => {
+                    // Also with nothing to publish, in case the last run ended before this step.
+                    progress(Step::Retain);
+                    if published.is_some() || survey.is_current() {
+                        self.retain(recipe, &survey).await;
+                    }
+                    return Ok(published);
+                }
+            }
+        }
+    }
+
+    async fn attempt(
+        &self,
+        recipe: &dyn Recipe,
+        survey: &Survey,
+        progress: &(dyn Fn(Step) + Sync),
+    ) -> Result<Option<Published>> {
+        let mut workspace = Workspace::new(self.lake.clone(), self.engine.clone(), survey);
+        let Some(plan) = recipe.plan(survey, &mut workspace).await? else { return Ok(None) };
+
+        progress(Step::Write);
+        let mut draft = self.write(recipe, survey, &plan, &workspace).await?;
+        draft.set_lineage(&self.lineage(recipe, survey, &plan).await?);
+
+        if let Some(audit) = recipe.audit() {
+            progress(Step::Audit);
+            audit::check(audit, recipe.target(), &mut draft, &mut workspace).await?;
+        }
+
+        progress(Step::Publish);
+        let committed = draft.commit().await?;
+        Ok(Some(Published {
+            summary: plan.summary,
+            added_rows: committed.added_rows,
+            removed_rows: committed.removed_rows,
+            bytes_read: workspace.bytes_read(),
+        }))
+    }
+
+    async fn write(
+        &self,
+        recipe: &dyn Recipe,
+        survey: &Survey,
+        plan: &Plan,
+        workspace: &Workspace,
+    ) -> Result<Draft> {
+        let precondition =
+            survey.target.clone().map_or(Precondition::Absent, Precondition::Unchanged);
+        let mut options = WriteOptions { precondition, ..WriteOptions::default() };
+        if matches!(plan.replaces, Replace::Everything) || survey.target.is_none() {
+            options.partition_by = recipe.partition_by();
+        }
+        if matches!(plan.replaces, Replace::Everything) {
+            options.mode = Mode::Replace;
+        }
+
+        let mut batches = match plan.rows.first() {
+            Some(query) => workspace.run(query).await?,
+            None => {
+                let target = survey.target.as_ref();
+                let target =
+                    target.ok_or(noctua_sql::Error::invalid("a new table needs a query"))?;
+                Batches::new(Arc::new(self.lake.arrow_schema(target).await?), stream::empty())
+            }
+        };
+        let schema = batches.schema();
+        let mut draft = self.lake.draft(recipe.target(), options, &schema).await?;
+        // One query at a time, so that each has all the memory.
+        let mut later = plan.rows.iter().skip(1);
+        loop {
+            while let Some(batch) = batches.try_next().await? {
+                draft.push(&conform(&batch, &schema)?).await?;
+            }
+            let Some(query) = later.next() else { break };
+            batches = workspace.run(query).await?;
+        }
+        if let Replace::Files(files) = &plan.replaces {
+            draft.remove(files).await?;
+        }
+        Ok(draft)
+    }
+
+    async fn lineage(&self, recipe: &dyn Recipe, survey: &Survey, plan: &Plan) -> Result<Lineage> {
+        let mut lineage = Lineage { properties: plan.properties.clone(), ..Lineage::default() };
+        lineage.properties.insert(survey::FINGERPRINT.to_owned(), recipe.fingerprint());
+        for source in &survey.sources {
+            lineage.inputs.push(self.lake.input(source, &recipe.columns(source)).await?);
+        }
+        Ok(lineage)
+    }
+
+    /// A source that cannot be tagged, such as one that may only be read, is no reason to fail:
+    /// if its history is then expired, the next run sees that.
+    async fn retain(&self, recipe: &dyn Recipe, survey: &Survey) {
+        let owner = format!("pipeline.{}", recipe.target());
+        for source in &survey.sources {
+            let snapshots = source.snapshot_id.as_slice();
+            if let Err(error) = self.lake.retain(&source.name, source.uuid, &owner, snapshots).await
+            {
+                tracing::warn!(source = %source.name, %error, "cannot keep the checkpoint from expiry");
+            }
+        }
+    }
+}
+
+/// Gives a batch the order and representation of `schema`, whose columns it has by name.
+fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    let names = || batch.schema_ref().fields().iter().map(|field| field.name());
+    let columns = schema.fields().iter().map(|field| {
+        let at = (names().position(|name| name == field.name()))
+            .or_else(|| names().position(|name| name.to_lowercase() == field.name().to_lowercase()))
+            .ok_or_else(|| noctua_sql::Error::unknown("column", field.name(), []))?;
+        Ok(cast(batch.column(at), field.data_type())?)
+    });
+    Ok(RecordBatch::try_new(schema.clone(), columns.collect::<Result<_>>()?)?)
+}

@@ -1,0 +1,127 @@
+//! The tables that one plan's queries read, and the means to run them.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow::array::RecordBatch;
+use futures::TryStreamExt;
+use noctua_engine::{Batches, Engine, Reads};
+use noctua_lake::{Draft, Lake, Pin, WriteOptions};
+use noctua_model::Model;
+use noctua_rewrite::Request;
+use noctua_sql::ast::{Expr, Query, Statement};
+use noctua_sql::{Schemas, TableName};
+use uuid::Uuid;
+
+use crate::{Plan, Replace, Result, Spans, Survey, tree};
+
+/// Where parts of tables are shown. The catalog has no table in it.
+const NAMESPACE: &str = "noctua scratch";
+
+/// What a [`Recipe`](crate::Recipe) plans with.
+///
+/// Queries are MinervaSQL on ordinary tables. They see the sources and the target as the survey
+/// pinned them, and any other table as it is when they start.
+pub struct Workspace {
+    lake: Lake,
+    engine: Arc<dyn Engine>,
+    pins: Vec<Pin>,
+    /// Never committed, so their files go when this does.
+    scratch: Vec<Draft>,
+    reads: Mutex<Vec<Reads>>,
+}
+
+impl Workspace {
+    pub(super) fn new(lake: Lake, engine: Arc<dyn Engine>, survey: &Survey) -> Self {
+        let pins = survey.sources.iter().chain(&survey.target).cloned().collect();
+        Self { lake, engine, pins, scratch: Vec::new(), reads: Mutex::default() }
+    }
+
+    /// The lake, to ask about tables' files.
+    pub fn lake(&self) -> &Lake {
+        &self.lake
+    }
+
+    /// Lets queries read a pin, such as the appended part of a table, by the name that this gives.
+    pub fn add(&mut self, mut pin: Pin) -> TableName {
+        let name = format!("{} {}", pin.name.name, self.pins.len());
+        pin.name = TableName { namespace: NAMESPACE.to_owned(), name };
+        let name = pin.name.clone();
+        self.pins.push(pin);
+        name
+    }
+
+    /// A query for every row of a pin.
+    pub(crate) fn rows(&mut self, pin: Pin) -> Query {
+        tree::rows_of(tree::table(&self.add(pin)), None)
+    }
+
+    /// Starts a query.
+    pub async fn run(&self, query: &Query) -> Result<Batches> {
+        let mut pins = Vec::new();
+        for table in tree::tables(query) {
+            pins.push(match self.pins.iter().find(|pin| pin.name == table) {
+                Some(pin) => pin.clone(),
+                None => self.lake.pin(&table).await?,
+            });
+        }
+        let schemas: Schemas = pins.iter().map(|p| (p.name.clone(), p.schema.clone())).collect();
+        let sql = Statement { query: query.clone(), settings: Vec::new() }.to_string();
+        tracing::debug!(%sql);
+        let request = Request { sql: &sql, settings: &[], schemas: &schemas, record_steps: false };
+        let physical = noctua_rewrite::bind(&Model::default(), &request, self.engine.dialect())?;
+
+        let batches = self.engine.execute(&physical.sql, &pins).await?;
+        self.reads.lock().unwrap_or_else(PoisonError::into_inner).push(batches.reads());
+        Ok(batches)
+    }
+
+    /// Computes an answer once, into files, so that several queries can read it whatever its size.
+    /// `inspect` sees each batch on its way.
+    pub async fn materialize(
+        &mut self,
+        query: &Query,
+        mut inspect: impl FnMut(&RecordBatch) + Send,
+    ) -> Result<Pin> {
+        let mut batches = self.run(query).await?;
+        let name = TableName { namespace: NAMESPACE.to_owned(), name: Uuid::new_v4().to_string() };
+        let mut draft = self.lake.draft(&name, WriteOptions::default(), &batches.schema()).await?;
+        while let Some(batch) = batches.try_next().await? {
+            inspect(&batch);
+            draft.push(&batch).await?;
+        }
+        let pin = draft.added().await?;
+        self.scratch.push(draft);
+        Ok(pin)
+    }
+
+    /// The plan that puts `rows` in the place of the target's rows whose `column` is in `spans`.
+    /// Those of `rows` that are outside are left out, and only the files that overlap are rewritten.
+    pub async fn overwrite(
+        &mut self,
+        target: &Pin,
+        column: &str,
+        spans: &Spans,
+        rows: Query,
+    ) -> Result<Plan> {
+        let columns = &target.schema.columns;
+        let stored = columns.iter().find(|c| c.name.to_lowercase() == column.to_lowercase());
+        let stored = stored.ok_or_else(|| {
+            noctua_sql::Error::unknown("column", column, columns.iter().map(|c| c.name.as_str()))
+        })?;
+        let files = self.lake.narrow(target, &stored.name, &spans.to_touched(stored.ty)).await?;
+
+        let inside = spans.condition(&Expr::column(column), stored.ty);
+        let outside = spans.complement().condition(&Expr::column(&stored.name), stored.ty);
+        let kept = tree::rows_of(tree::table(&self.add(files.clone())), Some(outside));
+        Ok(Plan {
+            summary: format!("recomputed {column} from {}", spans.describe(stored.ty)),
+            rows: vec![tree::rows_of(tree::subquery(rows), Some(inside)), kept],
+            replaces: Replace::Files(Box::new(files)),
+            ..Plan::default()
+        })
+    }
+
+    pub(super) fn bytes_read(&self) -> u64 {
+        self.reads.lock().unwrap_or_else(PoisonError::into_inner).iter().map(Reads::bytes).sum()
+    }
+}
