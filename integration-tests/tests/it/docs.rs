@@ -105,6 +105,20 @@ fn every_example_works() {
 }
 
 #[test]
+fn the_pipeline_examples_do_as_their_readmes_say() {
+    for name in ["playback", "ads"] {
+        let (project, folder) = (Project::new(), binary::workspace().join("examples").join(name));
+        let mut copy = crate::project::command("cp");
+        copy.arg("-R")
+            .args(["data", "pipelines"].map(|part| folder.join(part)))
+            .arg(project.path());
+        assert!(copy.status().unwrap().success());
+        let page = fs::read_to_string(folder.join("README.md")).unwrap();
+        run_example(&project, &blocks(&page)[0]).unwrap_or_else(|why| panic!("{name}: {why}"));
+    }
+}
+
+#[test]
 fn a_wrong_example_is_caught() {
     let project = Project::new();
     project.load("a.b", "n\n1\n", &[]);
@@ -131,16 +145,20 @@ fn the_readme_lists_every_page() {
 fn the_cli_page_names_every_command_and_option() {
     let project = Project::new();
     let page = fs::read_to_string(binary::workspace().join("docs/cli.md")).unwrap();
-    let help = project.run(&["--help"]).ok();
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
-    let commands: Vec<_> = listed.map_while(|line| line.split_whitespace().next()).collect();
-    assert!(commands.contains(&"query"), "{help}");
-    for command in commands.into_iter().filter(|command| *command != "help") {
+    let (mut commands, mut seen) = (vec![String::new()], Vec::new());
+    while let Some(command) = commands.pop() {
         assert!(page.contains(&format!("`{command}")), "{command}");
-        let help = project.run(&[command, "--help"]).ok();
+        let words: Vec<_> = command.split_whitespace().chain(["--help"]).collect();
+        let help = project.run(&words).ok();
         let starts = help.lines().filter_map(|line| line.split_whitespace().next());
         for option in starts.filter(|word| word.starts_with("--")) {
             assert!(page.contains(option), "{command} {option}");
         }
+        let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+        let inner = listed.map_while(|line| line.split_whitespace().next());
+        let inner = inner.filter(|name| *name != "help");
+        commands.extend(inner.map(|name| format!("{command} {name}").trim().to_owned()));
+        seen.push(command);
     }
+    assert!(seen.iter().any(|command| command == "capture begin"), "{seen:?}");
 }

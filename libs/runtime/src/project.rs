@@ -48,8 +48,17 @@ impl Project {
 
     /// The YAML files under `model/` as they are now, in order of path.
     pub fn model_files(&self) -> Result<Vec<ModelFile>, Error> {
+        self.files_under("model")
+    }
+
+    /// The YAML files under `pipelines/` as they are now, in order of path.
+    pub fn pipeline_files(&self) -> Result<Vec<ModelFile>, Error> {
+        self.files_under("pipelines")
+    }
+
+    fn files_under(&self, folder: &str) -> Result<Vec<ModelFile>, Error> {
         let mut files = Vec::new();
-        for name in entries_named(&self.folder, &["model"])? {
+        for name in entries_named(&self.folder, &[folder])? {
             self.collect(&name, &mut HashSet::new(), &mut files)?;
         }
         files.sort_by(|a, b| a.path.cmp(&b.path));

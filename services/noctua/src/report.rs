@@ -7,7 +7,7 @@ use miette::{
     Diagnostic, GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteError,
     MietteSpanContents, SourceCode, SourceSpan, SpanContents,
 };
-use noctua_model::Fault;
+use noctua_model::{Fault, ModelFile};
 
 use crate::terminal::{printable, printable_lines};
 
@@ -45,6 +45,12 @@ impl Report {
         }
         .help(help.as_ref())
         .excerpt(excerpt)
+    }
+
+    /// A fault, shown in its line if it is in one of `files`.
+    pub(crate) fn fault_in(fault: &Fault, files: &[ModelFile]) -> Self {
+        let file = files.iter().find(|file| file.path == fault.file);
+        Self::fault(fault, file.and_then(|file| str::from_utf8(&file.content).ok()))
     }
 
     /// Lines are never wrapped, so that a message can be searched for.

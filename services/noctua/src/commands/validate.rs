@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use clap::Args;
 use noctua_api::DuplicateKey;
 use noctua_api::v1::ValidateRequest;
-use noctua_model::{Fault, ModelFile};
+use noctua_model::Fault;
 use noctua_runtime::Project;
 
 use crate::failure::Failure;
@@ -44,7 +44,7 @@ impl Validate {
         let duplicates = noctua_api::try_all::<_, DuplicateKey>(verdict.duplicate_keys)?;
         let duplicates = duplicates.into_iter().map(noctua_api::Error::from);
         let mut reports: Vec<_> = faults
-            .map(|fault| Report::fault(&fault, text_of(&files, &fault.file)))
+            .map(|fault| Report::fault_in(&fault, &files))
             .chain(duplicates.map(|error| Report::new(error.message).help(error.help)))
             .collect();
         if !reports.is_empty() {
@@ -62,8 +62,4 @@ impl Validate {
         found.extend(self.data.then(|| count(verdict.keys_checked.into(), "unique key")));
         Ok(writeln!(io::stdout(), "{subject} is valid: {}", found.join(", "))?)
     }
-}
-
-fn text_of<'a>(files: &'a [ModelFile], path: &str) -> Option<&'a str> {
-    str::from_utf8(&files.iter().find(|file| file.path == path)?.content).ok()
 }

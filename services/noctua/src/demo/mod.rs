@@ -2,6 +2,7 @@
 
 mod data;
 mod late_data;
+mod playback;
 mod tour;
 
 use std::fs;
@@ -121,6 +122,7 @@ async fn show(
     }
     match step.action {
         Action::LateData => late_data::show(project, gateway, out).await,
+        Action::Pipelines => playback::show(project).await,
         Action::Query(sql) => query::answer(gateway, sql, &[], Format::Table, out).await.map(drop),
         Action::Explain(sql) => {
             let request = ExplainRequest { sql: sql.to_owned(), ..ExplainRequest::default() };

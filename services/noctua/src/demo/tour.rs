@@ -12,6 +12,8 @@ pub(super) enum Action {
     Mistake(&'static str),
     /// Late rows, and a capture of them.
     LateData,
+    /// Two stages of SQL, run before and after late rows.
+    Pipelines,
 }
 
 pub(super) const STEPS: &[Step] = &[
@@ -75,5 +77,9 @@ ORDER BY 1",
     Step {
         title: "Two reviews arrive, one of them months late. A job is handed just those, uncopied.",
         action: Action::LateData,
+    },
+    Step {
+        title: "Pipelines keep tables current. A play 29 days late is counted, and no old one is read.",
+        action: Action::Pipelines,
     },
 ];
