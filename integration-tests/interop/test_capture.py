@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
@@ -180,3 +181,25 @@ def test_a_change_spans_new_columns_and_a_new_partitioning(shop):
     assert change["ranges"]["days"]["nulls"]
     made = shop.catalog.load_table(change["change_table"])
     assert (made.schema(), made.spec()) == (shop.table.schema(), shop.table.spec())
+
+
+def test_a_runner_killed_at_any_moment_moves_all_or_nothing(shop):
+    shop.project.load("shop.refunds", "id\n0\n")
+    both = [*ORDERS, "shop.refunds", "--takeover"]
+    command = shop.command("run", *both, "--", "true")
+    started = time.monotonic()
+    subprocess.run(command, check=True)
+    whole_run = time.monotonic() - started
+
+    for step in range(1, 21):
+        shop.project.load("shop.orders", f"id,region\n{step},eu\n")
+        shop.project.load("shop.refunds", f"id\n{step}\n")
+        with subprocess.Popen(command) as runner:
+            time.sleep(whole_run * step / 15)
+            runner.kill()
+        capture = json.loads(shop.capture("begin", *both))
+        assert [table["added_rows"] for table in capture["tables"]] in ([0, 0], [1, 1])
+        shop.capture("commit", capture["id"])
+        assert shop.tagged() == [int(capture["tables"][0]["snapshot_id"])]
+        assert shop.catalog.list_tables("noctua_changes") == []
+    assert shop.project.query("SELECT SUM(id) FROM shop.orders") == [(213,)]

@@ -45,8 +45,11 @@ impl State {
             .await
             .map_err(|_| unusable("its server does not answer"))?
             .map_err(unusable)?;
-        backend.prepare(&mut first).await?;
-        migrations::apply(&mut first, backend).await?;
+        backend.prepare(&mut first).await.map_err(unusable)?;
+        let found = migrations::apply(&mut first, backend).await.map_err(unusable)?;
+        if found > migrations::LATEST {
+            return Err(Error::TooNew { found, known: migrations::LATEST });
+        }
         first.close().await?;
 
         let pool = AnyPoolOptions::new()

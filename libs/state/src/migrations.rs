@@ -1,19 +1,19 @@
 //! Bringing the database's tables up to date.
 
-use sqlx::{AnyConnection, Connection, Executor};
+use sqlx::{AnyConnection, Connection, Executor, Result};
 
 use crate::database::Backend;
-use crate::{Error, Result};
 
 /// A migration's version is its place here, from 1. A released one is never edited.
 const MIGRATIONS: [&str; 1] = [include_str!("../migrations/1_captures.sql")];
-const LATEST: i64 = MIGRATIONS.len() as i64;
+pub(crate) const LATEST: i64 = MIGRATIONS.len() as i64;
 
 /// Applies every missing migration in one transaction, which other processes wait for.
-pub(crate) async fn apply(connection: &mut AnyConnection, backend: Backend) -> Result<()> {
+/// Gives the version that the database then has, which a later release may have put past `LATEST`.
+pub(crate) async fn apply(connection: &mut AnyConnection, backend: Backend) -> Result<i64> {
     // The usual case takes no lock, and needs no right to create tables.
-    if version(connection).await.is_ok_and(|found| found == LATEST) {
-        return Ok(());
+    if let Ok(found @ LATEST..) = version(connection).await {
+        return Ok(found);
     }
     let begin = match backend {
         Backend::Sqlite => "BEGIN IMMEDIATE",
@@ -25,9 +25,6 @@ pub(crate) async fn apply(connection: &mut AnyConnection, backend: Backend) -> R
         .execute("CREATE TABLE IF NOT EXISTS noctua_migrations (version BIGINT PRIMARY KEY)")
         .await?;
     let found = version(&mut transaction).await?;
-    if found > LATEST {
-        return Err(Error::TooNew { found, known: LATEST });
-    }
     for (version, statements) in (1..).zip(MIGRATIONS).filter(|(version, _)| *version > found) {
         transaction.execute(statements).await?;
         sqlx::query("INSERT INTO noctua_migrations (version) VALUES ($1)")
@@ -35,10 +32,11 @@ pub(crate) async fn apply(connection: &mut AnyConnection, backend: Backend) -> R
             .execute(&mut *transaction)
             .await?;
     }
-    Ok(transaction.commit().await?)
+    transaction.commit().await?;
+    Ok(found.max(LATEST))
 }
 
-async fn version(connection: &mut AnyConnection) -> sqlx::Result<i64> {
+async fn version(connection: &mut AnyConnection) -> Result<i64> {
     sqlx::query_scalar("SELECT COALESCE(MAX(version), 0) FROM noctua_migrations")
         .fetch_one(connection)
         .await

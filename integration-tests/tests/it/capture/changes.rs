@@ -61,7 +61,7 @@ fn capture_opens_no_data_file() {
     hidden.extend(hide());
     shop.0.run(&["query", "SELECT SUM(id) FROM shop.orders"]).refused();
 
-    let ranged = shop.begin(&format!("{ORDERS} --mode range --column id"));
+    let ranged = shop.begin(&format!("{ORDERS} --mode range --column day,id"));
     assert_eq!([&ranged["ranges"]["id"]["lower"], &ranged["ranges"]["id"]["upper"]], ["1", "4"]);
     shop.abort(&ranged);
     let capture = shop.begin(&format!("{ORDERS} --on-restatement partitions"));

@@ -112,6 +112,7 @@ fn a_bad_request_is_explained_and_blocks_nobody() {
         ("begin --consumer c --table shop.orders --column a.b.day", "add --table a.b"),
         ("begin --consumer c --table shop.orders --column x=id --column x=day", "two columns"),
         ("begin --consumer c --table shop.orders --mode range --on-restatement skip", "drop --on"),
+        ("begin --consumer c --table shop.orders --from 2999-01-01", "in the future"),
         (&many, "the limit is 256"),
         ("commit 12", "not the id of a capture"),
         ("abort 00000000-0000-0000-0000-000000000000", "there is no capture"),

@@ -35,7 +35,9 @@ async fn a_relative_path_starts_at_a_folder_of_any_name() {
 async fn a_bad_address_is_refused_without_its_password() {
     let folder = TempDir::new().unwrap();
     let no_server = format!("postgres://me:secret@localhost/db?host={}", folder.path().display());
-    for uri in ["mysql://me:secret@db/x", "state.db", "sqlite::memory:", "sqlite:", &no_server] {
+    std::fs::write(folder.path().join("notes.txt"), "not a database").unwrap();
+    let files = ["state.db", "sqlite::memory:", "sqlite:", "sqlite:notes.txt"];
+    for uri in files.into_iter().chain(["mysql://me:secret@localhost/db", &no_server]) {
         let refusal = State::open(uri, folder.path()).await.unwrap_err().to_string();
         assert!(refusal.contains("`state.uri`") && !refusal.contains("secret"), "{refusal}");
     }

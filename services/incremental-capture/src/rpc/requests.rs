@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use chrono::DateTime;
+use chrono::{DateTime, Utc};
 use noctua_api::v1::reset_checkpoints_request::Action;
 use noctua_api::v1::start::Place;
 use noctua_api::{Error, ErrorKind, all, required, v1};
@@ -19,6 +19,8 @@ const MAX_TABLES: usize = 256;
 const MAX_COLUMNS: usize = 1_024;
 const DEFAULT_TIMEOUT: Duration = Duration::from_hours(12);
 const MAX_TIMEOUT_DAYS: u64 = 30;
+/// How far a caller's clock may be ahead.
+const CLOCK_SKEW: Duration = Duration::from_mins(1);
 
 pub(super) fn capture(request: v1::CaptureRequest) -> Result<Request> {
     // The generated getters would read a value from a later release as the default.
@@ -115,7 +117,14 @@ fn start(start: v1::Start) -> Result<Start> {
             DateTime::from_timestamp(time.seconds, time.nanos.try_into().ok()?).map(Start::Time)
         }
     });
-    required(start, "place")
+    match required(start, "place")? {
+        // It would act as `now`, so a time in the wrong zone would skip changes unnoticed.
+        Start::Time(time) if time > Utc::now() + CLOCK_SKEW => {
+            Err(invalid(format!("{time} is in the future"))
+                .with_help("give the time its offset from UTC, or start from `now`"))
+        }
+        start => Ok(start),
+    }
 }
 
 fn column(v1::RangeColumn { column, table, range }: v1::RangeColumn) -> RangeColumn {

@@ -21,6 +21,7 @@ pub(crate) struct Request {
     mode: Mode,
     /// A column to give the changed range of, in every table or in one; may be repeated
     #[arg(long = "column", value_name = "[RANGE=][TABLE.]COLUMN", value_parser = column)]
+    #[arg(value_delimiter = ',')]
     columns: Vec<v1::RangeColumn>,
     /// What a change table makes of overwrites and deletes [default: error]
     #[arg(long, value_enum, value_name = "POLICY", ignore_case = true)]
