@@ -23,18 +23,24 @@ pub(super) fn strict_cast(array: &ArrayRef, ty: &DataType) -> Result<ArrayRef> {
     Ok(cast_with_options(array, ty, &options)?)
 }
 
-/// Makes `TIMESTAMP` microseconds. DataFusion's nanoseconds end in the year 2262.
+/// Makes `TIMESTAMP` and `TIME` microseconds. DataFusion's nanoseconds end in the year 2262, and it
+/// cannot compare them with a column of times.
 #[derive(Debug)]
 pub(super) struct MicrosecondTimestamps;
 
 impl TypePlanner for MicrosecondTimestamps {
     fn plan_type_field(&self, ty: &ast::DataType) -> Result<Option<FieldRef>> {
-        let ast::DataType::Timestamp(None, zone) = ty else {
-            return Ok(None);
+        let ty = match ty {
+            ast::DataType::Time(None, TimezoneInfo::None | TimezoneInfo::WithoutTimeZone) => {
+                DataType::Time64(TimeUnit::Microsecond)
+            }
+            ast::DataType::Timestamp(None, zone) => {
+                let zoned = matches!(zone, TimezoneInfo::Tz | TimezoneInfo::WithTimeZone);
+                DataType::Timestamp(TimeUnit::Microsecond, zoned.then(|| UTC.into()))
+            }
+            _ => return Ok(None),
         };
-        let zone =
-            matches!(zone, TimezoneInfo::Tz | TimezoneInfo::WithTimeZone).then(|| UTC.into());
-        Ok(Some(Arc::new(Field::new("", DataType::Timestamp(TimeUnit::Microsecond, zone), true))))
+        Ok(Some(Arc::new(Field::new("", ty, true))))
     }
 }
 

@@ -54,6 +54,7 @@ pub(super) fn scan(
     let schema = Arc::new(table.schema.project(columns)?);
     Ok(DataSourceExec::from_data_source(MergeOnRead {
         source: table.source.clone(),
+        one_snapshot: table.pin.subset.is_none(),
         partitions: session.config().target_partitions().min(reads.len()),
         reads,
         statistics: Arc::new(statistics(files, &schema)),
@@ -223,6 +224,8 @@ fn complete(
 struct MergeOnRead {
     source: Source,
     reads: Vec<Read>,
+    /// If not, one data file may be read several times, each with other deletes.
+    one_snapshot: bool,
     partitions: usize,
     schema: SchemaRef,
     statistics: Arc<Statistics>,
@@ -234,17 +237,23 @@ impl DataSource for MergeOnRead {
         partition: usize,
         context: Arc<TaskContext>,
     ) -> Result<SendableRecordBatchStream> {
-        // Clones of a reader share the delete files that it has loaded.
-        let reader = (self.source.table.reader_builder())
-            .with_batch_size(context.session_config().batch_size())
-            .with_data_file_concurrency_limit(1)
-            .with_row_group_filtering_enabled(false)
-            .build();
+        let (table, batch_size) =
+            (self.source.table.clone(), context.session_config().batch_size());
+        let new_reader = move || {
+            (table.reader_builder())
+                .with_batch_size(batch_size)
+                .with_data_file_concurrency_limit(1)
+                .with_row_group_filtering_enabled(false)
+                .build()
+        };
+        // Clones of a reader share the delete files that it has loaded, and apply all their positions.
+        let shared = self.one_snapshot.then(&new_reader);
+        let reader = move || shared.clone().unwrap_or_else(&new_reader);
         let reads: Vec<Read> =
             self.reads.iter().skip(partition).step_by(self.partitions).cloned().collect();
         let (source, schema) = (self.source.clone(), self.schema.clone());
         let rows = stream::iter(reads)
-            .then(move |read| read.rows(source.clone(), reader.clone(), schema.clone()))
+            .then(move |read| read.rows(source.clone(), reader(), schema.clone()))
             .try_flatten();
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), rows)))
     }

@@ -12,6 +12,7 @@ use tokio::runtime::{Builder, Runtime};
 
 pub(crate) struct Harness {
     pub(crate) engine: Embedded,
+    pub(crate) lake: Lake,
     pub(crate) runtime: Runtime,
     pub(crate) spill_dir: PathBuf,
     _dir: TempDir,
@@ -31,10 +32,12 @@ impl Harness {
             .unwrap();
         let lake = runtime.block_on(Lake::open(&CatalogConfig::in_folder(dir.path()))).unwrap();
         let spill_dir = dir.path().join("spill");
-        let engine =
-            Embedded::new(lake, &EmbeddedConfig { memory_limit, spill_dir: spill_dir.clone() })
-                .unwrap();
-        Self { engine, runtime, spill_dir, _dir: dir }
+        let engine = Embedded::new(
+            lake.clone(),
+            &EmbeddedConfig { memory_limit, spill_dir: spill_dir.clone() },
+        )
+        .unwrap();
+        Self { engine, lake, runtime, spill_dir, _dir: dir }
     }
 
     pub(crate) fn batches(&self, sql: &str, tables: &[Pin]) -> Result<Vec<RecordBatch>, Error> {

@@ -2,9 +2,11 @@
 
 #![expect(clippy::unwrap_used, reason = "a failure here should fail the test")]
 
+mod changes;
 mod deletes;
 mod evolution;
 mod harness;
+mod missing_columns;
 mod numbers;
 mod pruning;
 mod queries;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use arrow::array::AsArray;
 use arrow::datatypes::Int64Type;
-use futures::StreamExt;
+use futures::{StreamExt, TryStreamExt};
 use noctua_engine::{Engine, Error};
 use tokio::time::{sleep, timeout};
 
@@ -131,4 +131,26 @@ fn dropping_the_batches_stops_the_work() {
             timeout(Duration::from_secs(120), stopped).await.unwrap();
         });
     }
+}
+
+#[test]
+fn a_query_counts_the_bytes_of_just_the_files_that_it_reads() {
+    let mut table = Table::new(&[(1, "id", "int")]);
+    let (first, second) = (table.append("1 2 3"), table.append("7 8 9"));
+    let deletes = table.position_deletes(&[(&second, 0)]);
+    let deletes = table.commit([deletes]).remove(0);
+    let (harness, pins) = (Harness::new(), table.pin());
+    let bytes = |condition: &str| {
+        harness.runtime.block_on(async {
+            let sql = format!("SELECT sum(id) FROM db.t WHERE {condition}");
+            let batches = harness.engine.execute(&sql, &pins).await.unwrap();
+            let reads = batches.reads();
+            batches.try_collect::<Vec<_>>().await.unwrap();
+            reads.bytes()
+        })
+    };
+    assert_eq!(bytes("id = 5"), 0);
+    let (cold, warm) = (bytes("id < 5"), bytes("id < 5"));
+    assert!(0 < warm && warm < cold && cold <= first.file_size_in_bytes() + 16, "{warm} {cold}");
+    assert!(bytes("id > 5") > deletes.file_size_in_bytes());
 }

@@ -165,9 +165,17 @@ impl Table {
         &mut self,
         files: impl IntoIterator<Item = DataFileBuilder>,
     ) -> Vec<DataFile> {
+        self.commit_onto(self.manifests(), files)
+    }
+
+    /// Adds a snapshot with `files` and, of the earlier manifests, only these.
+    pub(crate) fn commit_onto(
+        &mut self,
+        mut manifests: Vec<iceberg::spec::ManifestFile>,
+        files: impl IntoIterator<Item = DataFileBuilder>,
+    ) -> Vec<DataFile> {
         let files: Vec<DataFile> = files.into_iter().map(|file| file.build().unwrap()).collect();
         let sequence = self.metadata.next_sequence_number();
-        let mut manifests = self.manifests();
         for deletes in [false, true] {
             let files: Vec<_> = files
                 .iter()

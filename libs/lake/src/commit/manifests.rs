@@ -9,6 +9,7 @@ use uuid::Uuid;
 
 use super::{Staged, random};
 use crate::Result;
+use crate::files::plainly_named;
 
 pub(super) struct SnapshotWriter<'a> {
     base: &'a Table,
@@ -31,7 +32,8 @@ impl<'a> SnapshotWriter<'a> {
     ) -> Result<ManifestWriter> {
         let location = self.stage(&format!("{}-m0.avro", Uuid::new_v4()))?;
         let output = self.base.file_io().new_output(location)?;
-        let builder = ManifestWriterBuilder::new(output, Some(self.id), schema, spec.clone());
+        let builder =
+            ManifestWriterBuilder::new(output, Some(self.id), schema, plainly_named(spec)?);
         Ok(match (self.base.metadata().format_version(), content) {
             (FormatVersion::V1, _) => builder.build_v1(),
             (FormatVersion::V2, ManifestContentType::Data) => builder.build_v2_data(),

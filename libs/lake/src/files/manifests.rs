@@ -8,7 +8,7 @@ use iceberg::spec::{Manifest, ManifestFile, ManifestList, PartitionSpecRef, Snap
 use iceberg::table::Table;
 use moka::future::Cache;
 
-use super::StoredFile;
+use super::{StoredFile, avro_names};
 use crate::{Error, Lake, Result};
 
 const MANIFEST_LIST_BYTES: usize = 16 << 20;
@@ -106,7 +106,13 @@ impl Manifests<'_> {
             return Ok(Vec::new());
         }
         let path = &file.manifest_path;
-        let read = async { self.table.manifest_reader().read(file).await.map(Arc::new) };
+        let read = async {
+            if avro_names::are_plain(spec) {
+                self.table.manifest_reader().read(file).await.map(Arc::new)
+            } else {
+                avro_names::read(self.table.file_io(), file).await.map(Arc::new)
+            }
+        };
         let manifest =
             (self.cache.manifests.try_get_with((path.clone(), file.sequence_number), read))
                 .await

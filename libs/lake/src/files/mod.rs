@@ -1,5 +1,6 @@
 //! A table's files, as an engine needs them: which are live, what they may hold, and their deletes.
 
+mod avro_names;
 pub(crate) mod counts;
 mod deletes;
 mod extent;
@@ -14,6 +15,7 @@ use iceberg::spec::{
     Transform,
 };
 
+pub(crate) use self::avro_names::plainly_named;
 pub(crate) use self::deletes::Deletes;
 pub use self::extent::Extent;
 pub(crate) use self::manifests::{Listed, ManifestCache, Manifests};

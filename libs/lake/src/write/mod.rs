@@ -18,6 +18,7 @@ use noctua_sql::TableName;
 
 pub use self::draft::Draft;
 pub use self::partition_by::PartitionBy;
+pub(crate) use self::partition_by::is_avro_name;
 pub(crate) use self::partitioner::day_of;
 use crate::{Committed, Error, Lake, Precondition};
 

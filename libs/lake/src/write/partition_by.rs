@@ -85,7 +85,7 @@ fn no_such_column(name: &str, schema: &Schema) -> String {
 }
 
 /// Whether a manifest, which is Avro, can have a partition field of this name.
-pub(super) fn is_avro_name(name: &str) -> bool {
+pub(crate) fn is_avro_name(name: &str) -> bool {
     !name.starts_with(|c: char| c.is_ascii_digit())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }

@@ -13,7 +13,9 @@ use iceberg::spec::ManifestEntry;
 use iceberg::table::Table;
 use iceberg::{Catalog, CatalogBuilder, TableIdent};
 use iceberg_catalog_sql::{SqlCatalog, SqlCatalogBuilder};
-use noctua_lake::{CatalogConfig, Committed, Error, Lake, Mode, WriteOptions};
+use noctua_lake::{
+    CatalogConfig, Change, Committed, Error, Lake, Mode, Pin, Touched, WriteOptions,
+};
 use noctua_sql::TableName;
 use tempfile::TempDir;
 
@@ -21,6 +23,7 @@ pub(crate) type Sale<'a> = (i64, Option<&'a str>, &'a str);
 
 pub(crate) const JANUARY: &str = "2024-01-15T10:00:00";
 pub(crate) const FEBRUARY: &str = "2024-02-15T10:00:00";
+pub(crate) const MARCH: &str = "2024-03-15T10:00:00";
 
 pub(crate) fn sales() -> TableName {
     "shop.sales".parse().unwrap()
@@ -61,6 +64,13 @@ pub(crate) async fn ids_of(table: &Table) -> Vec<i64> {
     ids
 }
 
+/// As in `1..3 7..7 null`.
+pub(crate) fn shown(values: &Touched) -> String {
+    let end = |end: &Option<_>| end.as_ref().map(ToString::to_string).unwrap_or_default();
+    let ranges = values.ranges().iter().map(|it| format!("{}..{}", end(&it.low), end(&it.high)));
+    ranges.chain(values.has_nulls().then(|| "null".to_owned())).collect::<Vec<_>>().join(" ")
+}
+
 pub(crate) struct Fixture {
     pub(crate) folder: TempDir,
     pub(crate) config: CatalogConfig,
@@ -82,6 +92,24 @@ impl Fixture {
         rows: &[Sale<'_>],
     ) -> Committed {
         write(&self.lake, options(mode, partition_by), batch(rows)).await.unwrap()
+    }
+
+    /// Appends to a table that is partitioned by month, unless it exists.
+    pub(crate) async fn append(&self, rows: &[Sale<'_>]) -> Pin {
+        let exists = self.lake.pin(&sales()).await.is_ok();
+        self.write(Mode::Append, if exists { "" } else { "month(at)" }, rows).await.pin
+    }
+
+    pub(crate) async fn pin(&self) -> Pin {
+        self.lake.pin(&sales()).await.unwrap()
+    }
+
+    pub(crate) async fn changes(&self, since: &Pin) -> Result<Change, Error> {
+        self.lake.changes(&self.pin().await, since.position()).await
+    }
+
+    pub(crate) async fn compact(&self) -> Pin {
+        self.lake.compact(&self.pin().await, u64::MAX).await.unwrap().unwrap().pin
     }
 
     /// The message of a write that must be refused, and leave no file behind.
