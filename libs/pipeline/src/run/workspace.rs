@@ -3,13 +3,14 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::DataType;
 use futures::TryStreamExt;
 use noctua_engine::{Batches, Engine, Reads};
 use noctua_lake::{Draft, Lake, Pin, WriteOptions};
 use noctua_model::Model;
 use noctua_rewrite::Request;
 use noctua_sql::ast::{Expr, Query, Statement};
-use noctua_sql::{Schemas, TableName};
+use noctua_sql::{Schemas, TableName, TableSchema, Type};
 use uuid::Uuid;
 
 use crate::{Plan, Replace, Result, Spans, Survey, tree};
@@ -57,14 +58,15 @@ impl Workspace {
 
     /// Starts a query.
     pub async fn run(&self, query: &Query) -> Result<Batches> {
-        let mut pins = Vec::new();
+        let (mut pins, mut schemas) = (Vec::new(), Schemas::new());
         for table in tree::tables(query) {
-            pins.push(match self.pins.iter().find(|pin| pin.name == table) {
+            let pin = match self.pins.iter().find(|pin| pin.name == table) {
                 Some(pin) => pin.clone(),
                 None => self.lake.pin(&table).await?,
-            });
+            };
+            schemas.insert(table, self.schema(&pin).await?);
+            pins.push(pin);
         }
-        let schemas: Schemas = pins.iter().map(|p| (p.name.clone(), p.schema.clone())).collect();
         let sql = Statement { query: query.clone(), settings: Vec::new() }.to_string();
         tracing::debug!(%sql);
         let request = Request { sql: &sql, settings: &[], schemas: &schemas, record_steps: false };
@@ -75,6 +77,21 @@ impl Workspace {
         Ok(batches)
     }
 
+    /// An answer does not say that a column holds UUIDs, so they are written as `fixed(16)`.
+    /// They must still compare with the UUIDs that they came from.
+    async fn schema(&self, pin: &Pin) -> Result<TableSchema> {
+        let mut schema = pin.schema.clone();
+        if schema.columns.iter().any(|column| column.ty == Type::Binary) {
+            let stored = self.lake.arrow_schema(pin).await?;
+            for (column, field) in schema.columns.iter_mut().zip(stored.fields()) {
+                if *field.data_type() == DataType::FixedSizeBinary(16) {
+                    column.ty = Type::Other;
+                }
+            }
+        }
+        Ok(schema)
+    }
+
     /// Computes an answer once, into files, so that several queries can read it whatever its size.
     /// `inspect` sees each batch on its way.
     pub async fn materialize(
@@ -83,7 +100,9 @@ impl Workspace {
         mut inspect: impl FnMut(&RecordBatch) + Send,
     ) -> Result<Pin> {
         let mut batches = self.run(query).await?;
-        let name = TableName { namespace: NAMESPACE.to_owned(), name: Uuid::new_v4().to_string() };
+        // A folder of its own, which no other run removes on finding it empty.
+        let namespace = format!("{NAMESPACE} {}", Uuid::new_v4());
+        let name = TableName { namespace, name: "answer".to_owned() };
         let mut draft = self.lake.draft(&name, WriteOptions::default(), &batches.schema()).await?;
         while let Some(batch) = batches.try_next().await? {
             inspect(&batch);

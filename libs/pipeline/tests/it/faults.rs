@@ -35,6 +35,7 @@ fn a_fault_names_its_place_cause_and_fix() {
             "DATE_TRUNC('month', played_at) AS day",
             "`grain: month`",
         ),
+        ("COUNT(*) AS plays", "RANK() OVER (PARTITION BY user_id ORDER BY 1)", "values of `day`"),
         ("range: played_at", "schedule: nightly", "`nightly` is neither on_change nor cron"),
     ] {
         assert!(PLAYBACK.contains(from), "{from}");

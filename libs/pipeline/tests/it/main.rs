@@ -6,4 +6,5 @@ mod faults;
 mod histories;
 mod oracle;
 mod patterns;
+mod recipes;
 mod world;

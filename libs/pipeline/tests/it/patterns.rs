@@ -91,6 +91,10 @@ async fn a_new_definition_rebuilds_unless_a_backfill_says_where_it_applies() {
     assert_eq!(world.run(&doubled).await, ["nothing", "nothing"]);
     assert_eq!(seconds().await, [10, 10, 20, 10, 10, 20].map(Some));
 
+    let wider = edited("1 AS one, SUM(seconds)");
+    let error = world.try_run(&wider.all()[1], Some(&backfill)).await.unwrap_err().to_string();
+    assert!(error.starts_with("every row must be rebuilt, as its columns changed"), "{error}");
+
     assert_eq!(
         world.run(&edited("SUM(3 * seconds)")).await[1],
         "rebuilt, as the definition changed"

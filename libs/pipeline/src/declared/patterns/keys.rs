@@ -5,7 +5,7 @@ use noctua_sql::ast::{BinaryOp, Expr, ExprKind, GroupBy, Item, JoinKind, Query, 
 use noctua_sql::{AggregateFunction, Column, TableName, Type};
 
 use super::extent::Extent;
-use super::{Increment, merge};
+use super::{Increment, merge, unchanged};
 use crate::declared::shape::Totals;
 use crate::declared::{Pattern, Pipeline};
 use crate::{Plan, Replace, Result, Workspace, tree};
@@ -59,9 +59,8 @@ impl Increment<'_> {
         let keys = self.changed_keys();
         let keys = self.materialize(&keys).await?;
         let key = &self.outputs.key;
-        let summary = format!("recomputed {}", count(keys.rows));
         if keys.rows == 0 {
-            return Ok(Plan { summary, ..Plan::default() });
+            return Ok(unchanged());
         }
 
         let own: Vec<_> = key.iter().map(|column| Expr::column(&column.name)).collect();
@@ -79,6 +78,7 @@ impl Increment<'_> {
         let kept =
             tree::rows_of(keys.join(key, old, JoinKind::Left, &self.stored(key)), Some(found));
         let replaces = Replace::Files(Box::new(keys.files));
+        let summary = format!("recomputed {}", count(keys.rows));
         Ok(Plan { summary, rows: vec![rows, kept], replaces, ..Plan::default() })
     }
 

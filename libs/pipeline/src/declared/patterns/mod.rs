@@ -91,7 +91,12 @@ impl Declared<'_> {
             };
             Ok(Plan { summary, rows: vec![rows], replaces: Replace::Everything, ..Plan::default() })
         };
-        let because = |reason: &str| rebuild(format!("rebuilt, as {reason}"));
+        let because = |reason: &str| match backfill {
+            None => rebuild(format!("rebuilt, as {reason}")),
+            Some(_) => Err(Error::Backfill(format!(
+                "every row must be rebuilt, as {reason}; leave out --from and --to"
+            ))),
+        };
 
         let backfill = match (backfill, &outputs.range) {
             (None, _) => None,
@@ -126,7 +131,7 @@ impl Declared<'_> {
             }
         }
         if backfill.is_none() && changes.iter().all(Change::is_empty) {
-            return Ok(Plan { summary: "no row changed".to_owned(), ..Plan::default() });
+            return Ok(unchanged());
         }
         let restated = changes.iter().any(|change| !change.restatements().is_empty());
         let only_appends = !restated && backfill.is_none();
@@ -144,6 +149,11 @@ impl Declared<'_> {
             (_, None) => because("an input was restated and the pipeline has no `range`"),
         }
     }
+}
+
+/// Moves the checkpoint past commits that make no difference, so that they may expire.
+fn unchanged() -> Plan {
+    Plan { summary: "no row changed".to_owned(), ..Plan::default() }
 }
 
 /// The planning of a change that the pattern can narrow.

@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 use noctua_lake::PartitionBy;
 use noctua_model::Fault;
 use noctua_model::yaml::Node;
-use noctua_sql::Grain;
-use noctua_sql::ast::{Body, Expr, ExprKind, Query, Statement};
+use noctua_sql::ast::{Body, Expr, ExprKind, Ident, Query, Statement};
+use noctua_sql::{Grain, TableName};
 use sha2::{Digest, Sha256};
 
 use super::inputs::{Context, one_of};
 use super::parameters::Parameters;
 use super::values::{self, Fields, fault};
 use crate::declared::definition::{Pattern, Pipeline};
-use crate::declared::shape::check_rowwise;
+use crate::declared::shape::{check_partitioned, check_rowwise};
 use crate::tree;
 
 const KEYS: [&str; 16] = [
@@ -122,31 +122,52 @@ fn check_fields(fields: &Fields<'_>, pattern: Pattern) -> Result<(), Fault> {
 }
 
 fn check_query(pipeline: &Pipeline) -> Result<(), Fault> {
-    let Pipeline { pattern, sql, place, .. } = pipeline;
+    let Pipeline { pattern, sql, inputs, place, .. } = pipeline;
     let refuse = |message: String, help: &str| Err(place.fault(message, Some(help.into())));
+    let is_input = |table: &TableName| pipeline.input(table).is_some();
+    // `given` is what each input has for the target's column.
+    let check_by = |column: &Ident, given: Vec<Expr>| {
+        let values = [vec![values::reference(column)], given].concat();
+        check_partitioned(sql, &values, &is_input).or_else(|obstacle| {
+            let name = &column.text;
+            refuse(
+                format!(
+                    "the pattern {pattern} sees only some values of `{name}`, so it cannot run \
+                     {obstacle} across them"
+                ),
+                &format!("group or partition it by `{name}` too, or use the pattern full"),
+            )
+        })
+    };
     let paging = match &sql.body {
         Body::Select(select) => &select.paging,
         Body::Set(set) => &set.paging,
     };
     match pattern {
         Pattern::Full => Ok(()),
-        _ if pipeline.inputs.is_empty() => {
+        _ if paging.limit.or(paging.offset).is_some() => refuse(
+            format!("the pattern {pattern} sees only some rows, so it cannot run LIMIT or OFFSET"),
+            "use the pattern full",
+        ),
+        _ if inputs.is_empty() => {
             refuse(format!("the pattern {pattern} needs an input"), "use the pattern full")
         }
-        Pattern::Append | Pattern::Merge => check_rowwise(sql, &|table| {
-            pipeline.input(table).is_some()
-        })
-        .or_else(|obstacle| {
+        Pattern::Append | Pattern::Merge => check_rowwise(sql, &is_input).or_else(|obstacle| {
             refuse(
                 format!("the pattern {pattern} sees only new rows, so it cannot run {obstacle}"),
                 "use the pattern keys or range, or list only the table of events under `inputs`",
             )
         }),
-        Pattern::Keys | Pattern::Range if paging.limit.or(paging.offset).is_some() => refuse(
-            format!("the pattern {pattern} sees only some rows, so it cannot run LIMIT or OFFSET"),
-            "use the pattern full",
-        ),
-        Pattern::Keys | Pattern::Range => Ok(()),
+        Pattern::Keys => pipeline.key.iter().enumerate().try_for_each(|(at, column)| {
+            check_by(column, inputs.iter().map(|input| input.key[at].clone()).collect())
+        }),
+        Pattern::Range => {
+            // Rows that reach beyond their bucket are meant to be combined across buckets.
+            let reaches = inputs.iter().any(|input| input.before > 0 || input.after > 0);
+            let given = inputs.iter().flat_map(|input| &input.range).map(values::reference);
+            let range = pipeline.range.as_ref().filter(|_| !reaches);
+            range.map_or(Ok(()), |column| check_by(column, given.collect()))
+        }
     }
 }
 
