@@ -6,7 +6,14 @@ from uuid import UUID
 import pyarrow as pa
 import pytest
 from pyiceberg.schema import Schema
-from pyiceberg.types import DecimalType, ListType, LongType, NestedField, StringType, UUIDType
+from pyiceberg.types import (
+    DecimalType,
+    ListType,
+    LongType,
+    NestedField,
+    StringType,
+    UUIDType,
+)
 
 PIPELINES = """
 pipelines:
@@ -64,7 +71,9 @@ def run(project, catalog):
     assert rows("log", *columns) == updates
     assert rows("orders", *columns) == sorted({row[1]: row for row in updates}.values())
     shops = sorted({row[2] for row in updates})
-    totals = [(shop, sum(row[3] for row in updates if row[2] == shop)) for shop in shops]
+    totals = [
+        (shop, sum(row[3] for row in updates if row[2] == shop)) for shop in shops
+    ]
     assert rows("totals", "shop", "amount") == totals
     return [line.split()[1].rstrip(",;") for line in said.splitlines()]
 
