@@ -41,8 +41,10 @@ pub enum Evidence {
 pub struct DuplicateKey {
     /// Its name in the model.
     pub dimension_source: String,
-    /// The table that it reads.
-    pub table: TableName,
+    /// The tables that it reads.
+    pub tables: Vec<TableName>,
+    /// Whether it has versions, two of which are in force at once.
+    pub versioned: bool,
     /// The key's columns.
     pub key: Vec<String>,
     /// Some keys that repeat: their values as text, and how many rows have them.
@@ -115,19 +117,22 @@ impl From<noctua_state::Error> for Error {
 
 impl From<DuplicateKey> for Error {
     fn from(duplicate: DuplicateKey) -> Self {
-        let DuplicateKey { dimension_source, table, key, examples } = &duplicate;
+        let DuplicateKey { dimension_source, tables, versioned, key, examples } = &duplicate;
+        let table = tables.iter().map(TableName::to_string).collect::<Vec<_>>().join(", ");
         let examples: Vec<_> = examples
             .iter()
             .map(|(values, rows)| format!("{} = {} is on {rows} rows", tuple(key), tuple(values)))
             .collect();
-        let message = format!(
-            "duplicate key in dimension source `{dimension_source}` (table {table}): {}",
-            examples.join("; ")
-        );
-        let help = format!(
-            "a join would count events more than once: remove the extra rows from {table}, or \
-             give `{dimension_source}` a `key` that is unique"
-        );
+        let (fault, fix) = if *versioned {
+            ("overlapping versions", "end each version no later than the next begins".to_owned())
+        } else {
+            let rekey = format!("give `{dimension_source}` a `key` that is unique");
+            ("duplicate key", format!("remove the extra rows from {table}, or {rekey}"))
+        };
+        let examples = examples.join("; ");
+        let message =
+            format!("{fault} in dimension source `{dimension_source}` (table {table}): {examples}");
+        let help = format!("a join would count events more than once: {fix}");
         Self {
             evidence: Some(Box::new(Evidence::DuplicateKey(duplicate))),
             ..Self::new(ErrorKind::DuplicateKey, message).with_help(help)

@@ -11,7 +11,7 @@ mod status;
 
 use tonic::transport::Channel;
 
-pub use crate::convert::{all, required, settings, try_all};
+pub use crate::convert::{all, read_settings, required, settings, try_all};
 pub use crate::error::{DuplicateKey, Error, Evidence};
 #[cfg(feature = "lake")]
 pub use crate::selection::{Selection, Source};

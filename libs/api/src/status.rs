@@ -6,7 +6,7 @@ use prost::Message;
 use tonic::{Code, Status};
 
 use crate::v1::error_detail;
-use crate::{DuplicateKey, Error, ErrorKind, Evidence, all, v1};
+use crate::{Error, ErrorKind, Evidence, all, v1};
 
 const DETAIL_URL: &str = "type.googleapis.com/noctua.v1.ErrorDetail";
 
@@ -98,9 +98,7 @@ impl TryFrom<error_detail::Evidence> for Evidence {
             error_detail::Evidence::ModelFaults(model) => {
                 Self::ModelFaults { faults: all(model.faults), total: model.total as usize }
             }
-            error_detail::Evidence::DuplicateKey(key) => {
-                Self::DuplicateKey(DuplicateKey::try_from(key)?)
-            }
+            error_detail::Evidence::DuplicateKey(key) => Self::DuplicateKey(key.into()),
         })
     }
 }
@@ -172,6 +170,7 @@ mod tests {
     use noctua_sql::Span;
 
     use super::*;
+    use crate::DuplicateKey;
 
     /// The error as a client sees it, and the size of its headers as HTTP/2 counts it.
     fn send(error: Error) -> (Error, usize) {
@@ -188,7 +187,8 @@ mod tests {
     fn duplicate(value: &str) -> DuplicateKey {
         DuplicateKey {
             dimension_source: "planes".into(),
-            table: "air.planes".parse().unwrap(),
+            tables: vec!["air.planes".parse().unwrap()],
+            versioned: false,
             key: vec!["maker".into(), "serial".into()],
             examples: vec![(vec![value.into(), "7".into()], 3); 5],
         }

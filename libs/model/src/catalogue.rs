@@ -78,7 +78,7 @@ fn about(member: Member<'_>, source: &About) -> About {
     let own = match member {
         Member::Dimension(dimension) => &dimension.about,
         Member::Role(role) => &role.about,
-        Member::Time(_) | Member::Key(_) => return About::default(),
+        Member::Time(_) | Member::Key(_) | Member::Validity(_) => return About::default(),
     };
     About {
         description: own.description.clone(),

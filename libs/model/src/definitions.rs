@@ -1,11 +1,17 @@
 //! What a model defines. Every name is held in lower case.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    collections::{BTreeSet, HashMap},
+    fmt,
+};
 
 use indexmap::IndexMap;
-use noctua_sql::{TableName, ast::Expr};
+use noctua_sql::{
+    TableName,
+    ast::{Expr, Query},
+};
 
-use crate::Place;
+use crate::{Dataset, Place};
 
 /// Sources and metrics. Every source and metric that a metric names exists, and none is defined
 /// by way of itself.
@@ -16,6 +22,11 @@ pub struct Model {
     pub(crate) metrics: IndexMap<String, Metric>,
     /// For each entity, the positions in `sources` of those that describe it.
     pub(crate) entities: HashMap<String, Vec<usize>>,
+    /// For each custom grain, the name of its calendar, which is a dimension source of days.
+    pub(crate) grains: IndexMap<String, String>,
+    pub(crate) datasets: IndexMap<String, Dataset>,
+    /// For each event source, the positions in `datasets` of those made from it.
+    pub(crate) datasets_by_source: HashMap<String, Vec<usize>>,
 }
 
 impl Model {
@@ -54,9 +65,35 @@ impl Model {
         self.metrics.values()
     }
 
+    /// The calendar that has a grain of this name, and the grain.
+    pub fn calendar_grain(&self, name: &str) -> Option<(&Source, &Dimension)> {
+        let calendar = self.source(self.grains.get(name)?)?;
+        Some((calendar, calendar.dimensions.get(name)?))
+    }
+
+    /// The name of every calendar's every grain.
+    pub fn calendar_grains(&self) -> impl Iterator<Item = &str> {
+        self.grains.keys().map(String::as_str)
+    }
+
+    /// The rollup or dimension set of this name.
+    pub fn dataset(&self, name: &str) -> Option<&Dataset> {
+        self.datasets.get(name)
+    }
+
+    /// Every rollup and dimension set.
+    pub fn datasets(&self) -> impl Iterator<Item = &Dataset> {
+        self.datasets.values()
+    }
+
+    /// The datasets that are made from one event source.
+    pub fn datasets_of(&self, source: &str) -> impl Iterator<Item = &Dataset> {
+        self.datasets_by_source.get(source).into_iter().flatten().map(|&at| &self.datasets[at])
+    }
+
     /// Every table that a source reads.
     pub fn tables(&self) -> BTreeSet<TableName> {
-        self.sources().map(|source| source.table.clone()).collect()
+        self.sources().flat_map(|source| source.origin.tables()).cloned().collect()
     }
 }
 
@@ -85,9 +122,9 @@ pub struct Source {
     pub name: String,
     /// Its description and owner.
     pub about: About,
-    /// The table that holds its rows.
-    pub table: TableName,
-    /// Where the table is named.
+    /// Where its rows come from.
+    pub origin: Origin,
+    /// Where that is said.
     pub place: Place,
     /// What each row is.
     pub rows: Rows,
@@ -103,6 +140,39 @@ impl Source {
         match &self.rows {
             Rows::Entities(entity) => Some(entity),
             Rows::Events { .. } => None,
+        }
+    }
+}
+
+/// Where the rows of a source come from.
+#[derive(Debug)]
+pub enum Origin {
+    /// A table.
+    Table(TableName),
+    /// A query.
+    Sql {
+        /// The query, which reads no magic table.
+        query: Box<Query>,
+        /// The tables that it reads.
+        tables: Vec<TableName>,
+    },
+}
+
+impl Origin {
+    /// The tables that are read.
+    pub fn tables(&self) -> &[TableName] {
+        match self {
+            Self::Table(table) => std::slice::from_ref(table),
+            Self::Sql { tables, .. } => tables,
+        }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Table(table) => write!(f, "table {table}"),
+            Self::Sql { .. } => f.write_str("the source's query"),
         }
     }
 }
@@ -128,6 +198,17 @@ pub struct Entity {
     pub key: Vec<Definition>,
     /// Whether queries trust the key to be unique, rather than check it.
     pub assume_unique: bool,
+    /// When a row's version came into force. NULL is since ever.
+    pub valid_from: Option<Definition>,
+    /// When it ceased to be. NULL is never.
+    pub valid_to: Option<Definition>,
+}
+
+impl Entity {
+    /// Whether a key has a row for each of its versions.
+    pub fn is_versioned(&self) -> bool {
+        self.valid_from.is_some() || self.valid_to.is_some()
+    }
 }
 
 /// The part that an entity plays in a source's rows.

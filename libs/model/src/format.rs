@@ -23,6 +23,10 @@ enum Holds {
     Sql,
     /// An expression, or a list of them.
     SqlList,
+    /// A name, or a list of them.
+    NameList,
+    OneOf(&'static [&'static str]),
+    Map(&'static Shape),
     ListOf(&'static Shape),
     /// A map from names, each to a shape or to the value that is short for one.
     Named(&'static Shape, &'static Holds),
@@ -39,7 +43,11 @@ const fn optional(name: &'static str, holds: Holds, meaning: &'static str) -> Ke
 const NAME: Key = required("name", Holds::Name, "What queries call it.");
 const DESCRIPTION: Key = optional("description", Holds::Text, "What it means.");
 const OWNER: Key = optional("owner", Holds::Text, "Whom to ask about it.");
-const TABLE: Key = required("table", Holds::Text, "The Iceberg table, as namespace.table.");
+const TABLE: Key = optional("table", Holds::Text, "The Iceberg table, as namespace.table.");
+const SQL: Key = optional("sql", Holds::Text, "A query on Iceberg tables, in place of a table.");
+const SOURCE: Key = required("source", Holds::Name, "The event source that it is made from.");
+const TIME_ZONE: Key =
+    optional("time_zone", Holds::Text, "The zone that it is built in. UTC by default.");
 const ENTITIES: Key = optional(
     "entities",
     Holds::Named(&ROLE, &Holds::SqlList),
@@ -61,6 +69,13 @@ pub(crate) const FILE: Shape = Shape {
             "Tables with one row for each of an entity's keys.",
         ),
         optional("metrics", Holds::ListOf(&METRIC), "What can be measured."),
+        optional("calendars", Holds::ListOf(&CALENDAR), "Tables that put each day in its periods."),
+        optional("rollups", Holds::ListOf(&ROLLUP), "Partial aggregates to keep built."),
+        optional(
+            "dimension_sets",
+            Holds::ListOf(&DIMENSION_SET),
+            "Event sources to keep built with dimensions joined.",
+        ),
     ],
 };
 
@@ -71,6 +86,7 @@ pub(crate) const EVENT_SOURCE: Shape = Shape {
         DESCRIPTION,
         OWNER,
         TABLE,
+        SQL,
         required("time", Holds::Sql, "When each event happened: its metric_time."),
         ENTITIES,
         DIMENSIONS,
@@ -84,9 +100,12 @@ pub(crate) const DIMENSION_SOURCE: Shape = Shape {
         DESCRIPTION,
         OWNER,
         TABLE,
+        SQL,
         required("entity", Holds::Name, "The entity that each row describes."),
         required("key", Holds::SqlList, "What tells the rows apart."),
         optional("assume_unique", Holds::Flag, "Trust the key to be unique, without checking it."),
+        optional("valid_from", Holds::Sql, "When a row's version came into force."),
+        optional("valid_to", Holds::Sql, "When a row's version ceased to be in force."),
         ENTITIES,
         DIMENSIONS,
     ],
@@ -119,6 +138,88 @@ pub(crate) const METRIC: Shape = Shape {
         OWNER,
         optional("source", Holds::Name, "The event source that its plain aggregates read."),
         required("sql", Holds::Sql, "An expression over aggregates and AGG(metric)."),
+        optional("where", Holds::Sql, "The condition that its events must pass."),
+        optional("if_null", Holds::Sql, "The value to give in place of NULL."),
+        optional(
+            "semi_additive",
+            Holds::Map(&SEMI_ADDITIVE),
+            "Reads only each bucket's first or last events.",
+        ),
+        optional(
+            "conversion",
+            Holds::Map(&CONVERSION),
+            "Reads only the events that another follows.",
+        ),
+    ],
+};
+
+pub(crate) const TAKES: &[&str] = &["first", "last"];
+
+pub(crate) const SEMI_ADDITIVE: Shape = Shape {
+    noun: "`semi_additive`",
+    keys: &[
+        required("take", Holds::OneOf(TAKES), "Which end of each time bucket counts."),
+        optional("per", Holds::NameList, "The roles or dimensions that each have their own."),
+    ],
+};
+
+pub(crate) const CONVERSION: Shape = Shape {
+    noun: "`conversion`",
+    keys: &[
+        required("to", Holds::Name, "The event source of the event that must follow."),
+        required(
+            "same",
+            Holds::NameList,
+            "The roles or dimensions that the two events must share.",
+        ),
+        optional("within", Holds::Text, "How soon it must follow, as in 7 days."),
+        optional("where", Holds::Sql, "The condition that it must pass."),
+    ],
+};
+
+pub(crate) const CALENDAR: Shape = Shape {
+    noun: "a calendar",
+    keys: &[
+        NAME,
+        DESCRIPTION,
+        OWNER,
+        TABLE,
+        SQL,
+        required("date", Holds::Sql, "The day that each row is."),
+        required(
+            "grains",
+            Holds::Named(&DIMENSION, &Holds::Sql),
+            "For each grain, the day's period.",
+        ),
+    ],
+};
+
+pub(crate) const GRAINS: &[&str] =
+    &["second", "minute", "hour", "day", "week", "month", "quarter", "year"];
+
+pub(crate) const ROLLUP: Shape = Shape {
+    noun: "a rollup",
+    keys: &[
+        NAME,
+        DESCRIPTION,
+        OWNER,
+        SOURCE,
+        required("grain", Holds::OneOf(GRAINS), "The size of its time buckets."),
+        TIME_ZONE,
+        optional("dimensions", Holds::NameList, "What it groups by."),
+        required("metrics", Holds::NameList, "The metrics whose components it holds."),
+    ],
+};
+
+pub(crate) const DIMENSION_SET: Shape = Shape {
+    noun: "a dimension set",
+    keys: &[
+        NAME,
+        DESCRIPTION,
+        OWNER,
+        SOURCE,
+        TIME_ZONE,
+        required("dimensions", Holds::NameList, "What it holds besides the source's own columns."),
     ],
 };
 
@@ -159,6 +260,9 @@ impl Holds {
             Self::SqlList => {
                 json!({"type": ["string", "array"], "items": Self::Sql.schema(), "minItems": 1})
             }
+            Self::NameList => json!({"type": ["string", "array"], "items": Self::Name.schema()}),
+            Self::OneOf(words) => json!({"enum": words}),
+            Self::Map(shape) => shape.schema(),
             Self::ListOf(shape) => json!({"type": ["array", "null"], "items": shape.schema()}),
             Self::Named(shape, short) => json!({
                 "type": ["object", "null"],

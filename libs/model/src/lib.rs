@@ -4,6 +4,7 @@
 //! tables. Columns and types are checked by the rewriter, which is what gives them meaning.
 
 mod catalogue;
+mod dataset;
 mod definitions;
 mod fault;
 mod format;
@@ -13,7 +14,10 @@ mod read;
 pub mod yaml;
 
 pub use catalogue::{Catalogue, DimensionEntry, MetricEntry};
-pub use definitions::{About, Definition, Dimension, Entity, Metric, Model, Role, Rows, Source};
+pub use dataset::Dataset;
+pub use definitions::{
+    About, Definition, Dimension, Entity, Metric, Model, Origin, Role, Rows, Source,
+};
 pub use fault::{Fault, Place};
 pub use format::json_schema;
 pub use reach::{Field, Hop, Member};

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use noctua_sql::{ast::ExprKind, did_you_mean};
 
-use crate::{Fault, Metric, Model, Source, read::Declared};
+use crate::{Dataset, Fault, Metric, Model, Source, read::Declared};
 
 /// The longest chain of metrics, each defined by way of the next.
 const MAX_METRIC_CHAIN: usize = 64;
@@ -22,7 +22,11 @@ pub(crate) fn link(model: &mut Model, declared: &Declared) -> Vec<Fault> {
     for metric in model.metrics() {
         linker.metric(metric, &mut Vec::new());
     }
+    model.datasets().for_each(|dataset| linker.check_dataset(dataset));
     let Linker { faults, mut linked, .. } = linker;
+    for (index, dataset) in model.datasets.values().enumerate() {
+        model.datasets_by_source.entry(dataset.source.clone()).or_default().push(index);
+    }
     model.metrics.retain(|name, metric| {
         let linked = linked.remove(name).flatten();
         linked.map(|linked| metric.event_sources = linked.event_sources).is_some()
@@ -93,6 +97,39 @@ impl<'m> Linker<'m> {
         }
     }
 
+    fn check_dataset(&mut self, dataset: &Dataset) {
+        let Self { model, declared, .. } = *self;
+        let unknown = |noun, name: &str, known: &HashMap<String, _>| {
+            let message = format!("unknown {noun} `{name}` in dataset `{}`", dataset.name);
+            let help = did_you_mean(name, known.keys().map(String::as_str));
+            (!known.contains_key(name) && !declared.incomplete).then_some((message, help))
+        };
+        let source = dataset.source.as_str();
+        let fault = match model.source(source).map(Source::entity) {
+            None => unknown("source", source, &declared.sources),
+            Some(None) => None,
+            Some(Some(_)) => Some((format!("`{source}` is not an event source"), None)),
+        };
+        if let Some((message, help)) = fault {
+            return self.faults.push(dataset.place.fault(message, help));
+        }
+        for listed in &dataset.metrics {
+            let ExprKind::Metric(name) = &listed.expr.kind else { continue };
+            let fault = match self.linked.get(&name.text) {
+                None => unknown("metric", &name.text, &declared.metrics),
+                Some(Some(metric)) if !metric.event_sources.contains(&dataset.source) => Some((
+                    format!("metric `{}` reads nothing of `{source}`", name.text),
+                    Some(format!(
+                        "list it in a rollup of `{}`",
+                        metric.event_sources.join("` or `")
+                    )),
+                )),
+                Some(_) => None,
+            };
+            self.faults.extend(fault.map(|(message, help)| listed.place.fault(message, help)));
+        }
+    }
+
     fn metric(&mut self, metric: &'m Metric, users: &mut Vec<&'m str>) -> Option<Linked> {
         if let Some(linked) = self.linked.get(&metric.name) {
             return linked.clone();
@@ -157,7 +194,7 @@ impl<'m> Linker<'m> {
         };
         if source.entity().is_some() {
             let message = format!("`{name}` is a dimension source, and a metric needs events");
-            let help = format!("declare an event source on {} too", source.table);
+            let help = format!("declare an event source on {} too", source.origin);
             return self.refuse(metric, message, Some(help));
         }
         let reads = metric.definition.expr.find(|kind| matches!(kind, ExprKind::Aggregate(_)));

@@ -34,6 +34,8 @@ pub enum Member<'m> {
     Role(&'m Role),
     /// A dimension source's own key, which goes by its entity's name.
     Key(&'m Entity),
+    /// The `valid_from` or `valid_to` of a dimension source's row, which queries cannot name.
+    Validity(&'m Definition),
 }
 
 impl<'m> Member<'m> {
@@ -44,13 +46,14 @@ impl<'m> Member<'m> {
             Self::Dimension(dimension) => &dimension.name,
             Self::Role(role) => &role.name,
             Self::Key(entity) => &entity.name,
+            Self::Validity(_) => "validity",
         }
     }
 
     /// The expressions of its value. Only a composite key has more than one.
     pub fn definitions(self) -> &'m [Definition] {
         match self {
-            Self::Time(time) => std::slice::from_ref(time),
+            Self::Time(time) | Self::Validity(time) => std::slice::from_ref(time),
             Self::Dimension(dimension) => std::slice::from_ref(&dimension.definition),
             Self::Role(role) => &role.key,
             Self::Key(entity) => &entity.key,

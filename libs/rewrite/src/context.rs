@@ -1,11 +1,15 @@
 //! What every rule is given.
 
-use std::{cell::Cell, collections::HashSet};
+use std::{
+    cell::{Cell, RefCell},
+    collections::{HashMap, HashSet},
+};
 
 use noctua_model::Model;
-use noctua_sql::{Error, ErrorKind, MAX_DEPTH, Schemas, TableName, TableSchema, ast::Expr};
+use noctua_sql::{Error, ErrorKind, MAX_DEPTH, Schemas, TableName, TableSchema, Type, ast::Expr};
+use noctua_time::{Axis, Moment, Written, Zone};
 
-use crate::Result;
+use crate::{Result, origin::Known};
 
 /// The most nodes that rules may copy into one query. Definitions that each use the one before
 /// twice would otherwise double at every level.
@@ -14,16 +18,38 @@ const MAX_GROWTH: usize = 1_000_000;
 pub(crate) struct Context<'m> {
     pub(crate) model: &'m Model,
     pub(crate) schemas: &'m Schemas,
+    pub(crate) zone: Zone,
+    /// The instant that `NOW()` is.
+    pub(crate) now: Moment,
+    /// The time that every source is cut at.
+    pub(crate) watermark: Option<Written>,
+    /// Whether the clock or `RANDOM()` has been met.
+    pub(crate) volatile: Cell<bool>,
+    /// The last table whose schema was wanted and missing.
+    pub(crate) missing: RefCell<Option<TableName>>,
+    /// What has been worked out about each source.
+    pub(crate) known: RefCell<HashMap<&'m str, Known>>,
     growth: Cell<usize>,
 }
 
 impl<'m> Context<'m> {
     pub(crate) fn new(model: &'m Model, schemas: &'m Schemas) -> Self {
-        Self { model, schemas, growth: Cell::new(0) }
+        let (zone, now, watermark, volatile, missing, known, growth) = Default::default();
+        Self { model, schemas, zone, now, watermark, volatile, missing, known, growth }
+    }
+
+    pub(crate) fn in_zone(self, zone: Zone) -> Self {
+        Self { zone, ..self }
+    }
+
+    /// Where times of one type lie.
+    pub(crate) fn axis_of(&self, ty: Type) -> Axis {
+        Axis { ty, zone: self.zone }
     }
 
     pub(crate) fn schema(&self, table: &TableName) -> Result<&'m TableSchema> {
         self.schemas.get(table).ok_or_else(|| {
+            self.missing.replace(Some(table.clone()));
             Error::unknown("table", &table.to_string(), [])
                 .help(format!("check the name, or create it with `noctua load {table} FILE`"))
         })

@@ -2,18 +2,20 @@
 
 use indexmap::{IndexMap, IndexSet};
 use noctua_model::Model;
+use noctua_selection::{Need, Reading, Settings, WatermarkSetting};
 use noctua_sql::{
-    Dialect, Schemas, Span, TableName,
-    ast::{Query, Relation, Select, Statement},
+    Dialect, Error, Schemas, Span, TableName,
+    ast::{Expr, ExprKind, Query, Select, Statement},
 };
+use noctua_time::{Moment, Written};
 
 use crate::{
-    KeyCheck, Result, Settings,
+    KeyCheck, Result,
     context::Context,
-    joins::Binder,
     key_check::key_check,
     magic::Magic,
-    rules::{self, Rule},
+    rules::{self, Rule, join_calendars, join_dimensions},
+    scan::{Joined, Scan},
 };
 
 /// A query, and all that its meaning depends on but the model.
@@ -23,10 +25,35 @@ pub struct Request<'a> {
     pub sql: &'a str,
     /// Names and values. A later one wins, and the query's own `SETTINGS` win over all.
     pub settings: &'a [(String, String)],
+    /// The values of `$1`, `$2` and so on.
+    pub parameters: &'a [Expr],
     /// The schemas of the tables that it reads, as far as the caller has them.
     pub schemas: &'a Schemas,
+    /// The instant that `NOW()` is.
+    pub now: Moment,
+    /// The instant that `watermark = true` has been found to mean. Until it is known, what the
+    /// query needs is worked out with no cut.
+    pub watermark: Option<Moment>,
+    /// For [`bind`]: what serves each of [`Analysis::needs`]. One with no reading is read live.
+    pub readings: &'a [Option<Reading>],
     /// Whether to keep the query as each rule leaves it.
     pub record_steps: bool,
+}
+
+impl<'a> Request<'a> {
+    /// A query with the default settings, read live.
+    pub fn new(sql: &'a str, schemas: &'a Schemas, now: Moment) -> Self {
+        Self {
+            sql,
+            settings: &[],
+            parameters: &[],
+            schemas,
+            now,
+            watermark: None,
+            readings: &[],
+            record_steps: false,
+        }
+    }
 }
 
 /// The result of [`analyze`].
@@ -52,23 +79,12 @@ pub struct WantedTable {
 pub struct Analysis {
     /// One for each scan of an event source.
     pub needs: Vec<Need>,
-    /// Every table that [`bind`] will read.
+    /// Every table that [`bind`] will read, if all is read live.
     pub tables: Vec<TableName>,
-    /// The settings in force.
+    /// The settings in force. A watermark that the request resolves is given as a time.
     pub settings: Settings,
     /// The steps so far, if they were asked for.
     pub steps: Vec<Step>,
-}
-
-/// One scan of an event source.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Need {
-    /// The event source's name.
-    pub event_source: String,
-    /// Its table.
-    pub table: TableName,
-    /// The tables that it joins.
-    pub dimension_tables: Vec<TableName>,
 }
 
 /// A query as one rule left it.
@@ -89,6 +105,8 @@ pub struct Physical {
     pub columns: Vec<String>,
     /// What must find nothing for the answer to be right.
     pub key_checks: Vec<KeyCheck>,
+    /// Whether the answer depends on the clock or on chance, and so must not be kept.
+    pub is_volatile: bool,
     /// Every step, if they were asked for.
     pub steps: Vec<Step>,
 }
@@ -96,29 +114,34 @@ pub struct Physical {
 /// Finds what a query reads. The thread needs [`noctua_sql::STACK_BYTES`] of stack.
 pub fn analyze(model: &Model, request: &Request<'_>) -> Result<Outcome> {
     let mut run = Run::start(model, request)?;
-    for rule in rules::LOGICAL {
+    let mut rules = rules::LOGICAL.iter();
+    let mut tables: IndexSet<_> = loop {
         // Rules bring in tables as they go, as when a source is chosen for a query of rows.
-        let mut wanted = tables_read(&mut run.statement.query, model)?;
-        wanted.retain(|name, _| !request.schemas.contains_key(name));
-        if !wanted.is_empty() {
-            let wanted = wanted.into_iter().map(|(name, span)| WantedTable { name, span });
-            return Ok(Outcome::NeedsSchemas(wanted.collect()));
+        let read = tables_read(&mut run.statement.query, model)?;
+        let missing = read.iter().filter(|(name, _)| !request.schemas.contains_key(name));
+        let wanted: Vec<_> =
+            missing.map(|(name, span)| WantedTable { name: name.clone(), span: *span }).collect();
+        match rules.next() {
+            _ if !wanted.is_empty() => return Ok(Outcome::NeedsSchemas(wanted)),
+            Some(rule) => run.apply(rule)?,
+            None => break read.into_keys().collect(),
         }
-        run.apply(rule)?;
-    }
+    };
 
-    let query = &mut run.statement.query;
-    let mut tables: IndexSet<_> = tables_read(query, model)?.into_keys().collect();
     let mut needs = Vec::new();
-    query.each_select(&mut |select| {
-        let Some(Magic::Source(source)) = Magic::of(select, model)? else { return Ok(()) };
-        let joins = Binder::new(&run.cx, source).select(select)?;
-        let joined: IndexSet<_> = joins.iter().map(|join| join.source().table.clone()).collect();
-        tables.extend(joined.iter().cloned());
-        if source.entity().is_none() {
-            let (event_source, table) = (source.name.clone(), source.table.clone());
-            needs.push(Need { event_source, table, dimension_tables: Vec::from_iter(joined) });
+    run.statement.query.each_select::<Error>(&mut |select| {
+        let mut joined = Vec::new();
+        if let Some(Magic::Source(source)) = Magic::of(select, model)? {
+            let scan = Scan::of(select, source, &run.cx)?;
+            joined.extend(scan.joins.iter().map(|join| join.source()));
+            needs.extend(scan.need(select));
         }
+        for node in select.nodes() {
+            if let ExprKind::Period(grain, _) = &node.kind {
+                joined.push(join_calendars::calendar_grain(grain, model)?.0);
+            }
+        }
+        tables.extend(joined.into_iter().flat_map(|source| source.origin.tables()).cloned());
         Ok(())
     })?;
     let (tables, steps) = (Vec::from_iter(tables), run.steps.unwrap_or_default());
@@ -126,23 +149,46 @@ pub fn analyze(model: &Model, request: &Request<'_>) -> Result<Outcome> {
 }
 
 /// Turns a query into physical SQL. The request must hold the schema of each of
-/// [`Analysis::tables`], and the thread needs [`noctua_sql::STACK_BYTES`] of stack.
+/// [`Analysis::tables`] and of each dataset that is read, and the thread needs
+/// [`noctua_sql::STACK_BYTES`] of stack.
 pub fn bind(model: &Model, request: &Request<'_>, dialect: Dialect) -> Result<Physical> {
     let mut run = Run::start(model, request)?;
     rules::LOGICAL.iter().try_for_each(|rule| run.apply(rule))?;
 
-    let joined = rules::join_dimensions::join_dimensions(&mut run.statement.query, &run.cx)?;
-    run.record("join_dimensions", Statement::to_string);
-    let unproven = joined.into_iter().filter(|s| s.entity().is_some_and(|e| !e.assume_unique));
-    let key_checks = unproven.filter_map(|source| key_check(source, &run.cx, dialect).transpose());
-    let key_checks = key_checks.collect::<Result<_>>()?;
+    let mut joined = Joined::new();
+    join_dimensions::join_dimensions(
+        &mut run.statement.query,
+        request.readings,
+        &mut joined,
+        &run.cx,
+    )?;
+    run.record("join_dimensions");
+    join_calendars::join_calendars(&mut run.statement.query, &mut joined, &run.cx)?;
+    run.record("join_calendars");
 
-    let items = &run.statement.query.first_select_mut().items;
+    let mut physical = physical(run.statement.query, joined, dialect, &run.cx)?;
+    if let Some(steps) = run.steps {
+        physical.steps = steps;
+        physical.steps.push(Step { rule: "bind".to_owned(), sql: physical.sql.clone() });
+    }
+    Ok(physical)
+}
+
+/// Binds a query that reads only lake tables, among them those of `joined`.
+pub(crate) fn physical<'m>(
+    mut query: Query,
+    joined: Joined<'m>,
+    dialect: Dialect,
+    cx: &Context<'m>,
+) -> Result<Physical> {
+    let unproven = joined.into_values().filter(|s| s.entity().is_some_and(|e| !e.assume_unique));
+    let key_checks = unproven.filter_map(|source| key_check(source, cx, dialect).transpose());
+    let key_checks = key_checks.collect::<Result<_>>()?;
+    let items = &query.first_select_mut().items;
     let columns = items.iter().map(|item| item.alias().unwrap_or_default().to_owned()).collect();
-    rules::bind::bind(&mut run.statement.query, &run.cx)?;
-    let sql = dialect.print(&run.statement.query);
-    run.record("bind", |_| sql.clone());
-    Ok(Physical { sql, columns, key_checks, steps: run.steps.unwrap_or_default() })
+    rules::bind::bind(&mut query, cx)?;
+    let (sql, is_volatile) = (dialect.print(&query), cx.volatile.get());
+    Ok(Physical { sql, columns, key_checks, is_volatile, steps: Vec::new() })
 }
 
 /// A query on its way through the rules.
@@ -155,21 +201,30 @@ struct Run<'m> {
 
 impl<'m> Run<'m> {
     fn start(model: &'m Model, request: &Request<'m>) -> Result<Self> {
-        let statement = noctua_sql::parse(request.sql)?;
-        let settings = Settings::resolve(request.settings, &statement.settings)?;
-        let cx = Context::new(model, request.schemas);
+        let parameters =
+            (1..).map(|number: usize| number.to_string()).zip(request.parameters.iter().cloned());
+        let statement = noctua_sql::parse_with(request.sql, &parameters.collect())?;
+        let mut settings = Settings::resolve(request.settings, &statement.settings)?;
+        if let (WatermarkSetting::Oldest, Some(found)) = (settings.watermark, request.watermark) {
+            settings.watermark = WatermarkSetting::At(Written::Instant(found));
+        }
+        let mut cx = Context::new(model, request.schemas).in_zone(settings.time_zone);
+        cx.now = request.now;
+        if let WatermarkSetting::At(cut) = settings.watermark {
+            cx.watermark = Some(cut);
+        }
         Ok(Self { cx, statement, settings, steps: request.record_steps.then(Vec::new) })
     }
 
     fn apply(&mut self, rule: &Rule) -> Result<()> {
         (rule.apply)(&mut self.statement.query, &self.cx)?;
-        self.record(rule.name, Statement::to_string);
+        self.record(rule.name);
         Ok(())
     }
 
-    fn record(&mut self, rule: &str, print: impl FnOnce(&Statement) -> String) {
+    fn record(&mut self, rule: &str) {
         if let Some(steps) = &mut self.steps {
-            steps.push(Step { rule: rule.to_owned(), sql: print(&self.statement) });
+            steps.push(Step { rule: rule.to_owned(), sql: self.statement.to_string() });
         }
     }
 }
@@ -181,29 +236,26 @@ fn tables_read(query: &mut Query, model: &Model) -> Result<Tables> {
     let mut tables = Tables::new();
     query.each_select(&mut |select: &mut Select| {
         if let Some(magic) = Magic::of(select, model)? {
-            for reader in magic.readers(select.nodes(), model)? {
-                tables.entry(reader.source.table.clone()).or_default();
+            let followers = select.nodes().filter_map(|node| match &node.kind {
+                ExprKind::Followed(followed) => model.source(&followed.source.text),
+                _ => None,
+            });
+            let readers = magic.readers(select.nodes(), model)?;
+            for source in readers.iter().map(|reader| reader.source).chain(followers) {
+                source
+                    .origin
+                    .tables()
+                    .iter()
+                    .for_each(|table| _ = tables.entry(table.clone()).or_default());
             }
             return Ok(());
         }
-        select.from.iter().try_for_each(|from| add_lake_tables(from, model, &mut tables))
-    })?;
-    Ok(tables)
-}
-
-fn add_lake_tables(relation: &Relation, model: &Model, tables: &mut Tables) -> Result<()> {
-    match relation {
-        Relation::Table { name, .. } => {
+        for (name, _) in select.from.iter().flat_map(|from| from.tables()) {
             if let (None, Some(table)) = (Magic::named(name, model)?, TableName::from_parts(name)) {
-                let span = name.iter().map(|part| part.span).reduce(Span::to);
-                tables.entry(table).or_insert(span);
+                tables.entry(table).or_insert(name.iter().map(|part| part.span).reduce(Span::to));
             }
         }
-        Relation::Join(join) => {
-            add_lake_tables(&join.left, model, tables)?;
-            add_lake_tables(&join.right, model, tables)?;
-        }
-        Relation::Subquery { .. } => {}
-    }
-    Ok(())
+        Ok::<_, Error>(())
+    })?;
+    Ok(tables)
 }

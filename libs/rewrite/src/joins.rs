@@ -4,12 +4,12 @@ use indexmap::IndexMap;
 use noctua_model::{Definition, Hop, Member, Source};
 use noctua_sql::{
     Error, ErrorKind,
-    ast::{Expr, Ident, Select},
+    ast::{Expr, ExprKind, Ident, Select},
 };
 
 use crate::{
     Result,
-    context::{Context, Namer},
+    context::Context,
     magic::Reader,
     names::{Lookup, Target},
 };
@@ -40,7 +40,6 @@ impl<'m> Join<'m> {
 pub(crate) struct Binder<'c, 'm> {
     cx: &'c Context<'m>,
     source: &'m Source,
-    aliases: Namer,
     /// Each comes after the join that its path goes through.
     joins: Vec<Join<'m>>,
     /// The members whose definitions are being worked out, outermost first.
@@ -49,14 +48,32 @@ pub(crate) struct Binder<'c, 'm> {
 
 impl<'c, 'm> Binder<'c, 'm> {
     pub(crate) fn new(cx: &'c Context<'m>, source: &'m Source) -> Self {
-        let mut aliases = Namer::default();
-        aliases.claim(&source.name);
-        Self { cx, source, aliases, joins: Vec::new(), open: Vec::new() }
+        Self { cx, source, joins: Vec::new(), open: Vec::new() }
     }
 
     /// Binds every clause of a SELECT on the source, and returns the joins that it now needs.
     pub(crate) fn select(mut self, select: &mut Select) -> Result<Vec<Join<'m>>> {
         select.exprs_mut().try_for_each(|expr| self.expr(expr, Lookup::Source))?;
+        Ok(self.joins)
+    }
+
+    /// Returns the joins that a SELECT needs which was bound before, as a dataset's contents were.
+    pub(crate) fn rejoin(mut self, select: &Select) -> Result<Vec<Join<'m>>> {
+        for node in select.nodes() {
+            let ExprKind::Column { table: Some(alias), name } = &node.kind else { continue };
+            let before = |text: &str, mark| text.split(mark).next().unwrap_or_default().to_owned();
+            let found = if alias.text == self.source.name {
+                self.cx.columns(self.source)?.columns.iter().any(|column| column.name == name.text)
+            } else {
+                let path = format!("{}__{}", before(&alias.text, "/"), before(&name.text, "__"));
+                let field = self.cx.model.follow(self.source, &path);
+                let values = field.map(|field| self.at(&field.hops, field.member)).transpose()?;
+                values.is_some_and(|values| values.contains(node))
+            };
+            if !found {
+                return Err(Error::invalid(format!("`{}` no longer has {node}", self.source.name)));
+            }
+        }
         Ok(self.joins)
     }
 
@@ -87,7 +104,16 @@ impl<'c, 'm> Binder<'c, 'm> {
         self.open.push(member);
         let bound = self.expr(&mut value, Lookup::Definition);
         self.open.pop();
-        bound.and_then(|()| self.cx.admit(value))
+        bound?;
+        let needs_events = |kind: &ExprKind| match kind {
+            ExprKind::Period(..) => self.source.entity().is_some(),
+            kind => matches!(kind, ExprKind::Followed(_)),
+        };
+        if let Some(found) = value.find(needs_events) {
+            let error = Error::unsupported(format!("`{found}` in the definition of `{name}`"));
+            return Err(error.help("write it in the query or in a metric"));
+        }
+        self.cx.admit(value)
     }
 
     /// The values of all of `member`'s definitions: the parts of a key.
@@ -134,8 +160,7 @@ impl<'c, 'm> Binder<'c, 'm> {
             }
             None => {
                 let key = self.at(before, Member::Role(last.role))?;
-                let roles: Vec<_> = path.iter().map(|hop| hop.role.name.as_str()).collect();
-                let alias = self.aliases.claim(&roles.join("__"));
+                let alias = self.alias(path, last);
                 self.joins.push(Join { path: path.to_vec(), alias, key, values: IndexMap::new() });
                 self.joins.len() - 1
             }
@@ -149,6 +174,18 @@ impl<'c, 'm> Binder<'c, 'm> {
         });
         Ok(parts.collect())
     }
+
+    /// The path's roles, and its last source if they alone would not tell. Datasets keep these
+    /// names, so they depend on nothing but the path.
+    fn alias(&self, path: &[Hop<'m>], last: &Hop<'m>) -> String {
+        let roles = path.iter().map(|hop| hop.role.name.as_str()).collect::<Vec<_>>().join("__");
+        let is_shared = self.cx.model.describing(&last.role.entity).nth(1).is_some();
+        if is_shared || roles == self.source.name {
+            format!("{roles}/{}", last.source.name)
+        } else {
+            roles
+        }
+    }
 }
 
 /// The name under which a join offers one part of `member`. No dimension's name holds `__`.
@@ -157,6 +194,6 @@ pub(crate) fn column_name(member: Member<'_>, part: usize) -> String {
     match member {
         Member::Role(role) => format!("{}__key{number}", role.name),
         Member::Key(_) => format!("__key{number}"),
-        Member::Time(_) | Member::Dimension(_) => member.name().to_owned(),
+        Member::Time(_) | Member::Dimension(_) | Member::Validity(_) => member.name().to_owned(),
     }
 }

@@ -1,6 +1,6 @@
 //! What a name means on one source.
 
-use noctua_model::{Field, Member, Source};
+use noctua_model::{Field, Member, Model, Source};
 use noctua_sql::{
     DatePart, Error, ErrorKind, Grain, Span,
     ast::{Expr, ExprKind, Ident},
@@ -44,14 +44,16 @@ impl Lookup {
 
 pub(crate) enum Target<'m> {
     /// A column, as the table spells it.
-    Column(&'m str),
+    Column(String),
     Field(Field<'m>),
 }
 
 /// What `__month` or `__extract_dow` after a time asks for.
 #[derive(Clone, Copy)]
-enum Suffix {
+enum Suffix<'m> {
     Grain(Grain),
+    /// A calendar's grain.
+    Period(&'m str),
     Part(DatePart),
 }
 
@@ -64,16 +66,17 @@ const PARTS: [(&str, DatePart); 6] = [
     ("extract_dow", DatePart::IsoDayOfWeek),
 ];
 
-impl Suffix {
-    fn named(name: &str) -> Option<Self> {
+impl<'m> Suffix<'m> {
+    fn named(name: &str, model: &'m Model) -> Option<Self> {
+        let period = || model.calendar_grain(name).map(|(_, grain)| Self::Period(&grain.name));
         let part = || PARTS.iter().find(|(spelling, _)| *spelling == name).map(|(_, part)| *part);
-        Grain::named(name).map(Self::Grain).or_else(|| part().map(Self::Part))
+        Grain::named(name).map(Self::Grain).or_else(|| part().map(Self::Part)).or_else(period)
     }
 }
 
 pub(crate) struct Meaning<'m> {
     pub(crate) target: Target<'m>,
-    suffix: Option<Suffix>,
+    suffix: Option<Suffix<'m>>,
 }
 
 impl Meaning<'_> {
@@ -82,6 +85,9 @@ impl Meaning<'_> {
         match self.suffix {
             None => value,
             Some(Suffix::Grain(grain)) => value.wrap(|time| ExprKind::DateTrunc(grain, time)),
+            Some(Suffix::Period(grain)) => {
+                value.wrap(|time| ExprKind::Period(Ident::new(grain), time))
+            }
             Some(Suffix::Part(part)) => value.wrap(|time| ExprKind::Extract(part, time)),
         }
     }
@@ -91,7 +97,7 @@ impl Meaning<'_> {
         let name = match &self.target {
             Target::Field(field) => Expr::column(&field.name()).kind,
             Target::Column(column) if is_hidden(column, source, cx) => {
-                ExprKind::TableColumn(Ident::new(*column))
+                ExprKind::TableColumn(Ident::new(column))
             }
             Target::Column(column) => Expr::column(column).kind,
         };
@@ -120,7 +126,8 @@ impl<'m> Context<'m> {
             return Ok(Some(Meaning { target, suffix: None }));
         }
         let split = name.text.rsplit_once("__");
-        let Some((time, suffix @ Some(_))) = split.map(|(a, b)| (a, Suffix::named(b))) else {
+        let Some((time, suffix @ Some(_))) = split.map(|(a, b)| (a, Suffix::named(b, self.model)))
+        else {
             return Ok(None);
         };
         let time = Ident { text: time.to_owned(), ..name.clone() };
@@ -163,6 +170,12 @@ impl<'m> Context<'m> {
         })
     }
 
+    /// The dimension or column that a clause such as `PER` names, spelt in full.
+    pub(crate) fn spelt(&self, name: &Ident, source: &'m Source) -> Result<Expr> {
+        let mut value = ExprKind::Column { table: None, name: name.clone() }.at(name.span);
+        self.spell_out(&mut value, Reader { source, metric: None }, Lookup::Source).map(|()| value)
+    }
+
     fn require(&self, name: &Ident, reader: Reader<'m>, lookup: Lookup) -> Result<Meaning<'m>> {
         self.find(name, reader.source, lookup)?.ok_or_else(|| match lookup {
             Lookup::Definition => self.unknown_column(name, reader.source),
@@ -192,10 +205,10 @@ impl<'m> Context<'m> {
         Ok(None)
     }
 
-    fn column(&self, name: &Ident, source: &Source) -> Result<Option<&'m str>> {
-        match name.find_in(self.schema(&source.table)?.columns.iter(), |column| &column.name)[..] {
+    fn column(&self, name: &Ident, source: &'m Source) -> Result<Option<String>> {
+        match name.find_in(self.columns(source)?.columns.iter(), |column| &column.name)[..] {
             [] => Ok(None),
-            [column] => Ok(Some(&column.name)),
+            [column] => Ok(Some(column.name.clone())),
             [first, second, ..] => {
                 let message =
                     format!("`{}` could be \"{}\" or \"{}\"", name.text, first.name, second.name);
@@ -219,11 +232,11 @@ impl<'m> Context<'m> {
             .help(format!("write the path, as in `@{}`", paths[0].replace("__", "."))))
     }
 
-    pub(crate) fn unknown_column(&self, name: &Ident, source: &Source) -> Error {
+    pub(crate) fn unknown_column(&self, name: &Ident, source: &'m Source) -> Error {
         let mut known = self.known_names(source, Lookup::Definition);
         known.retain(|known| *known != name.text);
         let mut error = Error::unknown("column", &name.text, known.iter().map(String::as_str));
-        error.message += &format!(" in table {}", source.table);
+        error.message += &format!(" in {}", source.origin);
         error
     }
 
@@ -252,13 +265,15 @@ impl<'m> Context<'m> {
     pub(crate) fn unknown_dimension(
         &self,
         name: &Ident,
-        sources: &[&Source],
+        sources: &[&'m Source],
         lookup: Lookup,
     ) -> Error {
         let text = name.text.as_str();
         let mut known: Vec<_> = sources.iter().flat_map(|s| self.known_names(s, lookup)).collect();
         if let Some((time, _)) = text.rsplit_once("__") {
-            let suffixes = Grain::names().chain(PARTS.map(|(name, _)| name));
+            let suffixes = Grain::names()
+                .chain(PARTS.map(|(name, _)| name))
+                .chain(self.model.calendar_grains());
             let time =
                 noctua_sql::nearest(time, known.iter().map(String::as_str)).map(str::to_owned);
             known.extend(
@@ -273,20 +288,18 @@ impl<'m> Context<'m> {
             }
             Some(source) => error.help(format!(
                 "`{text}` is a column of {}: declare it as a dimension, or select from magic.{}",
-                source.table, source.name,
+                source.origin, source.name,
             )),
             None => error.or_help("`noctua list dimensions` shows them all"),
         }
     }
 
-    fn known_names(&self, source: &Source, lookup: Lookup) -> Vec<String> {
+    fn known_names(&self, source: &'m Source, lookup: Lookup) -> Vec<String> {
         let fields = self.model.fields(source);
         let mut names: Vec<_> = fields.iter().map(Field::name).collect();
         let bare = fields.iter().filter(|field| matches!(field.member, Member::Dimension(_)));
         names.extend(bare.map(|field| field.member.name().to_owned()));
-        if let (true, Ok(schema)) =
-            (lookup.order().contains(&Kind::Column), self.schema(&source.table))
-        {
+        if let (true, Ok(schema)) = (lookup.order().contains(&Kind::Column), self.columns(source)) {
             names.extend(schema.columns.iter().map(|column| column.name.clone()));
         }
         names

@@ -2,18 +2,20 @@
 
 use std::collections::HashSet;
 
-use noctua_model::{Fault, Member, Metric, Model, Place, Role, Source};
+use noctua_model::{Dataset, Fault, Member, Metric, Model, Place, Role, Source};
 use noctua_sql::{
-    Error, ErrorKind, Schemas, Type,
-    ast::{Expr, ExprKind, Ident, Item, Query, Relation, Select},
+    Error, Schemas, Type,
+    ast::{Expr, ExprKind, Ident, Item, Query, Select},
 };
 
 use crate::{
     Result,
     context::Context,
+    datasets,
     joins::Binder,
     magic::Magic,
     rules::{self, bind::Ty},
+    scan::Joined,
 };
 
 /// Finds the faults that need the tables to be found: unknown columns, ambiguous paths, cycles
@@ -32,6 +34,7 @@ pub fn validate(model: &Model, schemas: &Schemas) -> Vec<Fault> {
     }
     let mut checked = HashSet::new();
     model.metrics().for_each(|metric| check.metric(metric, &mut checked));
+    model.datasets().for_each(|dataset| check.dataset(dataset));
     check.faults.sort();
     check.faults
 }
@@ -63,8 +66,8 @@ impl<'m> Check<'m> {
         }
     }
 
-    fn table(&mut self, source: &Source) -> bool {
-        let missing = self.context().schema(&source.table).err();
+    fn table(&mut self, source: &'m Source) -> bool {
+        let missing = self.context().columns(source).err();
         missing
             .map(|error| self.blame(&source.place, &format!("source `{}`", source.name), error))
             .is_none()
@@ -76,13 +79,16 @@ impl<'m> Check<'m> {
             noctua_model::Rows::Entities(entity) => Member::Key(entity),
         };
         let roles = source.roles.values().map(Member::Role);
+        let validity = source.entity().into_iter().flat_map(|e| [&e.valid_from, &e.valid_to]);
         for member in [identity]
             .into_iter()
+            .chain(validity.flatten().map(Member::Validity))
             .chain(roles)
             .chain(source.dimensions.values().map(Member::Dimension))
         {
             let (subject, outcome) = match member {
                 Member::Time(_) => ("the time".to_owned(), self.check_time(source, member)),
+                Member::Validity(_) => ("the validity".to_owned(), self.check_time(source, member)),
                 Member::Key(_) => ("the key".to_owned(), self.key_types(source, member).map(drop)),
                 Member::Role(role) => {
                     (format!("role `{}`", role.name), self.key_types(source, member).map(drop))
@@ -117,13 +123,7 @@ impl<'m> Check<'m> {
     /// The types of a member that is worked out from the source's own table.
     fn key_types(&self, source: &'m Source, member: Member<'m>) -> Result<Vec<Ty>> {
         let cx = self.context();
-        let items =
-            Binder::new(&cx, source).values(member)?.into_iter().map(|v| Item::named(v, "part"));
-        let from = Some(Relation::table(&source.table, &source.name));
-        rules::bind::bind(
-            &mut Select { items: items.collect(), from, ..Select::default() }.into(),
-            &cx,
-        )
+        cx.types(source, Binder::new(&cx, source).values(member)?)
     }
 
     fn join(&mut self, source: &'m Source, role: &'m Role) {
@@ -158,24 +158,38 @@ impl<'m> Check<'m> {
             }
         }
         let value = ExprKind::Metric(Ident::new(&metric.name)).at(Default::default());
-        match self.rewrite(value, Magic::All) {
-            // The model is sound, and a query that uses the metric is refused by name.
-            Err(error) if error.kind == ErrorKind::Unsupported => {}
-            Err(error) => {
-                let subject = format!("metric `{}`", metric.name);
-                self.blame_once(&definition.place, &definition.expr, &subject, error);
-            }
-            Ok(()) => {}
+        if let Err(error) = self.rewrite(value, Magic::All) {
+            let subject = format!("metric `{}`", metric.name);
+            self.blame_once(&definition.place, &definition.expr, &subject, error);
+        }
+    }
+
+    fn dataset(&mut self, dataset: &'m Dataset) {
+        let cx = self.context().in_zone(dataset.zone);
+        let Err(error) =
+            datasets::declared(dataset, &cx).and_then(|held| datasets::designed(held, &cx))
+        else {
+            return;
+        };
+        let mut listed = dataset.dimensions.iter().chain(&dataset.metrics);
+        let named = listed.find(|listed| error.message.contains(&format!("`{}`", listed.expr)));
+        if named.is_some() || !self.seen.contains(&error.message) {
+            let place = named.map_or(&dataset.place, |listed| &listed.place);
+            self.blame(place, &format!("dataset `{}`", dataset.name), error);
         }
     }
 
     fn rewrite(&self, value: Expr, magic: Magic<'m>) -> Result<()> {
         let cx = self.context();
-        let items = vec![Item::named(value, "value")];
-        let mut query =
-            Query::from(Select { items, from: Some(magic.relation()), ..Select::default() });
+        let mut items = vec![Item::named(value, "value")];
+        if let Magic::All = magic {
+            // Windows need time to be grouped by.
+            items.push(Item::named(Expr::column("metric_time__day"), "day"));
+        }
+        let mut query = Query::from(Select::of(items, magic.relation()));
         rules::LOGICAL.iter().try_for_each(|rule| (rule.apply)(&mut query, &cx))?;
-        rules::join_dimensions::join_dimensions(&mut query, &cx)?;
+        rules::join_dimensions::join_dimensions(&mut query, &[], &mut Joined::new(), &cx)?;
+        rules::join_calendars::join_calendars(&mut query, &mut Joined::new(), &cx)?;
         rules::bind::bind(&mut query, &cx).map(drop)
     }
 }

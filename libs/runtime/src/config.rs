@@ -145,7 +145,7 @@ impl Config {
     /// A bad default would otherwise fail every query, without saying where it was set.
     fn add_setting(&mut self, name: &str, value: &str) -> Result<(), String> {
         let name = name.to_lowercase();
-        noctua_rewrite::Settings::default().set(&name, value).map_err(|error| {
+        noctua_selection::Settings::default().set(&name, value).map_err(|error| {
             match error.help {
                 Some(help) => format!("{}; {help}", error.message),
                 None => error.message,

@@ -98,6 +98,9 @@ keywords! {
         RegexpReplace = "regexp_replace",
         MakeDate = "make_date",
         ToTimestamp = "to_timestamp",
+        Timezone = "timezone",
+        GenerateSeries = "generate_series",
+        Grouping = "grouping",
         CurrentDate = "current_date",
         Now = "now" | "current_timestamp",
     }
@@ -112,10 +115,10 @@ impl ScalarFunction {
             | Asin | Acos | Atan | Degrees | Radians | Lower | Upper | Initcap | Length
             | Reverse | ToTimestamp => 1..=1,
             Round | Trunc | Log | Btrim | Ltrim | Rtrim => 1..=2,
-            NullIf | Power | Atan2 | Left | Right | Repeat | Strpos | StartsWith | EndsWith => {
-                2..=2
-            }
-            Substr | Lpad | Rpad | RegexpLike => 2..=3,
+            NullIf | Power | Atan2 | Left | Right | Repeat | Strpos | StartsWith | EndsWith
+            | Timezone => 2..=2,
+            Substr | Lpad | Rpad | RegexpLike | GenerateSeries => 2..=3,
+            Grouping => 1..=32,
             Replace | Translate | SplitPart | MakeDate => 3..=3,
             RegexpReplace => 3..=4,
             Coalesce | Greatest | Least | Concat => 1..=usize::MAX,
@@ -141,15 +144,25 @@ keywords! {
         BoolOr = "bool_or",
         CovarSamp = "covar_samp",
         CovarPop = "covar_pop",
+        PercentileCont = "percentile_cont" | "quantile_cont",
+        PercentileDisc = "percentile_disc" | "quantile_disc",
+        ApproxCountDistinct = "approx_count_distinct" | "approx_distinct",
+        VarPooled = "var_pooled",
     }
 }
 
 impl AggregateFunction {
     pub(crate) fn arity(self) -> RangeInclusive<usize> {
         match self {
-            Self::CovarSamp | Self::CovarPop => 2..=2,
+            Self::CovarSamp | Self::CovarPop | Self::PercentileCont | Self::PercentileDisc => 2..=2,
+            Self::VarPooled => 3..=3,
             _ => 1..=1,
         }
+    }
+
+    /// Whether it gives 0 on no rows, where the others give NULL.
+    pub fn counts(self) -> bool {
+        matches!(self, Self::Count | Self::ApproxCountDistinct)
     }
 }
 

@@ -36,6 +36,25 @@ impl Interval {
         Some(Self { months, days, micros })
     }
 
+    /// The same length, backwards.
+    #[must_use]
+    pub fn reversed(self) -> Self {
+        Self {
+            months: self.months.saturating_neg(),
+            days: self.days.saturating_neg(),
+            micros: self.micros.saturating_neg(),
+        }
+    }
+
+    /// The most microseconds that it can move a time, either way.
+    pub fn longest(self) -> i64 {
+        let days = 31 * i64::from(self.months).abs() + i64::from(self.days).abs();
+        let clock_change = if days == 0 { 0 } else { 2 * 3600 * SECOND };
+        (days.saturating_mul(86_400 * SECOND))
+            .saturating_add(clock_change)
+            .saturating_add(self.micros.saturating_abs())
+    }
+
     fn plus(self, count: i64, unit: Self) -> Option<Self> {
         let add = |sum: i64, each: i64| sum.checked_add(count.checked_mul(each)?);
         Some(Self {

@@ -1,6 +1,6 @@
 //! The units that time is cut into.
 
-use crate::function::keywords;
+use crate::{Interval, function::keywords};
 
 keywords! {
     /// The size of a time bucket. Finer grains order before coarser ones.
@@ -14,6 +14,25 @@ keywords! {
         Month = "month",
         Quarter = "quarter",
         Year = "year",
+    }
+}
+
+impl Grain {
+    /// Whether each of its buckets lies within one of `other`'s. Weeks straddle months and years.
+    pub fn nests_in(self, other: Self) -> bool {
+        self == other || (self < other && self != Self::Week)
+    }
+
+    /// The coarsest grain that nests in both.
+    #[must_use]
+    pub fn meet(self, other: Self) -> Self {
+        let (finer, coarser) = (self.min(other), self.max(other));
+        if finer.nests_in(coarser) { finer } else { Self::Day }
+    }
+
+    /// From the start of one bucket to the start of the next.
+    pub fn step(self) -> Interval {
+        Interval::unit(self.name()).expect("every grain is a unit")
     }
 }
 

@@ -1,6 +1,5 @@
 //! Proving that a dimension source's key is unique, before a join relies on it.
 
-use std::slice;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
@@ -29,9 +28,9 @@ pub(crate) struct KeyVerdicts(Cache<Subject, Repeats>);
 /// What a verdict depends on.
 #[derive(Eq, Hash, PartialEq)]
 struct Subject {
-    table_uuid: u128,
-    /// Fixes the snapshot, and also the schema: a renamed column makes no new snapshot.
-    metadata_location: String,
+    /// Each table's UUID and metadata file. That fixes the snapshot, and also the schema: a renamed
+    /// column makes no new snapshot.
+    tables: Vec<(u128, String)>,
     sql: String,
 }
 
@@ -62,32 +61,29 @@ impl Gateway {
         check: KeyCheck,
         pins: &[Pin],
     ) -> Result<Option<DuplicateKey>, Error> {
-        let pin = pins.iter().find(|pin| pin.name == check.table);
-        let pin = pin.ok_or_else(|| Error::internal(format!("{} is not pinned", check.table)))?;
-        let subject = Subject {
-            table_uuid: pin.uuid.as_u128(),
-            metadata_location: pin.metadata_location.clone(),
-            sql: check.sql.clone(),
-        };
-        let verdict = self.key_verdicts.0.try_get_with(subject, self.run_check(&check, pin));
+        let pins: Vec<_> =
+            pins.iter().filter(|pin| check.tables.contains(&pin.name)).cloned().collect();
+        let tables = pins.iter().map(|pin| (pin.uuid.as_u128(), pin.metadata_location.clone()));
+        let subject = Subject { tables: tables.collect(), sql: check.sql.clone() };
+        let verdict = self.key_verdicts.0.try_get_with(subject, self.run_check(&check, &pins));
         let examples = verdict.await.map_err(Arc::unwrap_or_clone)?;
-        let KeyCheck { dimension_source, table, key, .. } = check;
+        let KeyCheck { dimension_source, tables, versioned, key, .. } = check;
         Ok((!examples.is_empty()).then_some(DuplicateKey {
             dimension_source,
-            table,
+            tables,
+            versioned,
             key,
             examples,
         }))
     }
 
-    async fn run_check(&self, check: &KeyCheck, pin: &Pin) -> Result<Repeats, Error> {
-        debug!(dimension_source = check.dimension_source, pin.snapshot_id, "checking a key");
+    async fn run_check(&self, check: &KeyCheck, pins: &[Pin]) -> Result<Repeats, Error> {
+        debug!(dimension_source = check.dimension_source, "checking a key");
         let failed = |error| {
             let (error, source) = (engine_error(error), &check.dimension_source);
             Error { message: format!("cannot check the key of `{source}`: {error}"), ..error }
         };
-        let batches =
-            self.engine.execute(&check.sql, slice::from_ref(pin)).await.map_err(failed)?;
+        let batches = self.engine.execute(&check.sql, pins).await.map_err(failed)?;
         let mut found = Repeats::new();
         for batch in batches.try_collect::<Vec<_>>().await.map_err(failed)? {
             found.extend(repeats(&batch).map_err(Error::internal)?);

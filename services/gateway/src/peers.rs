@@ -39,7 +39,7 @@ impl Calls<'_> {
             model_version: self.model_version.into(),
             needs: all(analysis.needs),
             tables: all(analysis.tables),
-            source: analysis.settings.source.to_string(),
+            settings: noctua_api::settings(&analysis.settings.pairs()),
         };
         let mut selector = SourceSelectorServiceClient::new(self.peers.source_selector.clone())
             .max_decoding_message_size(MAX_MESSAGE_BYTES);
@@ -55,6 +55,7 @@ impl Calls<'_> {
             model_version: self.model_version.into(),
             statement: Some(statement(request)),
             dialect: v1::Dialect::from(dialect).into(),
+            readings: all(request.readings.to_vec()),
         };
         reply("rewriter", self.rewriter().bind(self.deadline.request(request)).await)
     }
@@ -71,6 +72,9 @@ fn statement(request: &Request) -> v1::Statement {
         settings: noctua_api::settings(request.settings),
         schemas: all(request.schemas.clone()),
         steps: request.record_steps,
+        parameters: request.parameters.iter().map(ToString::to_string).collect(),
+        now: request.now.0,
+        watermark: request.watermark.map(|at| at.0),
     }
 }
 

@@ -7,6 +7,7 @@ use noctua_api::{Error, ErrorKind, Selection};
 use noctua_rewrite::{Analysis, Outcome, Physical, Request, WantedTable};
 use noctua_runtime::Deadline;
 use noctua_sql::{Dialect, MAX_SQL_BYTES, Schemas, TableName, TableSchema};
+use noctua_time::Moment;
 use tracing::{debug, instrument};
 
 use crate::Gateway;
@@ -20,6 +21,7 @@ pub(crate) struct Question {
     pub(crate) sql: String,
     /// The project's defaults, then the caller's.
     pub(crate) settings: Vec<(String, String)>,
+    pub(crate) now: Moment,
     pub(crate) dialect: Dialect,
     pub(crate) record_steps: bool,
 }
@@ -33,7 +35,7 @@ pub(crate) struct Plan {
 
 impl Question {
     fn request<'a>(&'a self, schemas: &'a Schemas) -> Request<'a> {
-        Request { sql: &self.sql, settings: &self.settings, schemas, record_steps: false }
+        Request { settings: &self.settings, ..Request::new(&self.sql, schemas, self.now) }
     }
 }
 

@@ -110,7 +110,13 @@ impl Gateway {
     fn question(&self, sql: String, settings: Vec<v1::Setting>, dialect: Dialect) -> Question {
         let callers = settings.into_iter().map(|setting| (setting.name, setting.value));
         let settings = self.default_settings.iter().cloned().chain(callers).collect();
-        Question { sql, settings, dialect, record_steps: false }
+        Question {
+            sql,
+            settings,
+            now: std::time::SystemTime::now().into(),
+            dialect,
+            record_steps: false,
+        }
     }
 
     fn dialect(&self, asked: i32) -> Result<Dialect, Error> {

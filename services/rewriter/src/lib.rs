@@ -6,7 +6,8 @@ use noctua_api::v1::rewriter_service_server::{RewriterService, RewriterServiceSe
 use noctua_api::{Error, MAX_MESSAGE_BYTES, required, try_all, v1};
 use noctua_model::Model;
 use noctua_runtime::{Deadline, Models, compute};
-use noctua_sql::{Dialect, Schemas};
+use noctua_sql::{Dialect, Schemas, parse_expr};
+use noctua_time::Moment;
 use tonic::{Request, Response, Status};
 use tracing::instrument;
 
@@ -31,7 +32,7 @@ impl RewriterService for Rewriter {
     ) -> Result<Response<v1::AnalyzeResponse>, Status> {
         let deadline = Deadline::of(&request);
         let v1::AnalyzeRequest { model_version, statement } = request.into_inner();
-        let outcome = self.rewrite(&model_version, statement, noctua_rewrite::analyze);
+        let outcome = self.rewrite(&model_version, statement, Vec::new(), noctua_rewrite::analyze);
         Ok(Response::new(deadline.bound(outcome).await?.into()))
     }
 
@@ -42,8 +43,8 @@ impl RewriterService for Rewriter {
     ) -> Result<Response<v1::BindResponse>, Status> {
         let deadline = Deadline::of(&request);
         let dialect = Dialect::try_from(request.get_ref().dialect())?;
-        let v1::BindRequest { model_version, statement, .. } = request.into_inner();
-        let physical = self.rewrite(&model_version, statement, move |model, request| {
+        let v1::BindRequest { model_version, statement, readings, .. } = request.into_inner();
+        let physical = self.rewrite(&model_version, statement, readings, move |model, request| {
             noctua_rewrite::bind(model, request, dialect)
         });
         Ok(Response::new(deadline.bound(physical).await?.into()))
@@ -56,6 +57,7 @@ impl Rewriter {
         &self,
         model_version: &str,
         statement: Option<v1::Statement>,
+        readings: Vec<v1::Reading>,
         pass: Pass,
     ) -> Result<T, Error>
     where
@@ -63,14 +65,24 @@ impl Rewriter {
         Pass: FnOnce(&Model, &noctua_rewrite::Request) -> Result<T, noctua_sql::Error>,
         Pass: Send + 'static,
     {
-        let v1::Statement { sql, settings, schemas, steps } = required(statement, "statement")?;
+        let v1::Statement { sql, settings, schemas, steps, parameters, now, watermark } =
+            required(statement, "statement")?;
         let settings: Vec<_> = settings.into_iter().map(|s| (s.name, s.value)).collect();
         let schemas = Schemas::from_iter(try_all(schemas)?);
         let model = self.models.at(model_version).await?;
         let rewritten = compute(move || {
-            let (sql, settings, schemas) = (&sql, &settings, &schemas);
-            pass(&model, &noctua_rewrite::Request { sql, settings, schemas, record_steps: steps })
+            let parameters: Result<Vec<_>, _> =
+                parameters.iter().map(|text| parse_expr(text)).collect();
+            let request = noctua_rewrite::Request {
+                settings: &settings,
+                parameters: &parameters?,
+                watermark: watermark.map(Moment),
+                readings: &try_all(readings)?,
+                record_steps: steps,
+                ..noctua_rewrite::Request::new(&sql, &schemas, Moment(now))
+            };
+            Ok::<_, Error>(pass(&model, &request)?)
         });
-        Ok(rewritten.await??)
+        rewritten.await?
     }
 }

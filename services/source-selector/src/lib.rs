@@ -38,12 +38,12 @@ impl SourceSelectorService for Selector {
         request: Request<v1::SelectRequest>,
     ) -> Result<Response<v1::SelectResponse>, Status> {
         let deadline = Deadline::of(&request);
-        let v1::SelectRequest { model_version, needs, tables, source } = request.into_inner();
+        let v1::SelectRequest { model_version, needs, tables, settings } = request.into_inner();
         let (needs, tables) = (try_all(needs)?, all(tables));
-        let Ok(setting) = source.parse();
+        let setting = noctua_api::read_settings(settings)?.source;
         let selection = deadline.bound(async {
-            self.models.at(&model_version).await?;
-            select::select(&self.lake, &needs, &tables, &setting).await
+            let model = self.models.at(&model_version).await?;
+            select::select(&self.lake, &model, &needs, &tables, &setting).await
         });
         Ok(Response::new(selection.await?.into()))
     }

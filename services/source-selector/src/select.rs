@@ -5,26 +5,32 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::future::try_join_all;
 use noctua_api::{Error, ErrorKind, Selection, Source};
 use noctua_lake::Lake;
-use noctua_rewrite::{Need, SourceSetting};
+use noctua_model::Model;
+use noctua_selection::{Need, SourceSetting};
 use noctua_sql::TableName;
 
 pub(crate) async fn select(
     lake: &Lake,
+    model: &Model,
     needs: &[Need],
     other_tables: &[TableName],
     setting: &SourceSetting,
 ) -> Result<Selection, Error> {
-    let sources = choose(needs, setting)?;
+    let sources = choose(model, needs, setting)?;
     // Each table is pinned once, so that all scans of it see the same rows.
-    let needed = needs.iter().flat_map(|need| need.dimension_tables.iter().chain([&need.table]));
-    let tables: BTreeSet<_> = needed.chain(other_tables).collect();
+    let tables: BTreeSet<_> = other_tables.iter().collect();
     let pins = try_join_all(tables.into_iter().map(|table| lake.pin(table))).await?;
     Ok(Selection { sources, pins })
 }
 
 /// One source for each event source, in order of name.
-fn choose(needs: &[Need], setting: &SourceSetting) -> Result<Vec<Source>, Error> {
-    let tables: BTreeMap<_, _> = needs.iter().map(|n| (&n.event_source, &n.table)).collect();
+fn choose(model: &Model, needs: &[Need], setting: &SourceSetting) -> Result<Vec<Source>, Error> {
+    let tables: BTreeMap<_, _> = needs
+        .iter()
+        .filter_map(|n| {
+            Some((&n.event_source, model.source(&n.event_source)?.origin.tables().first()?))
+        })
+        .collect();
     let reason = match (setting, tables.keys().next()) {
         (SourceSetting::Dataset(name), _) => format!("there is no dataset named `{name}`"),
         (SourceSetting::Rollup, Some(source)) => format!("event source `{source}` has no rollup"),

@@ -13,7 +13,8 @@ const JAPAN_AGAIN: &str = "id,country\n3,JP\n";
 fn japan_twice() -> DuplicateKey {
     DuplicateKey {
         dimension_source: "customers".into(),
-        table: "shop.customers".parse().unwrap(),
+        tables: vec!["shop.customers".parse().unwrap()],
+        versioned: false,
         key: vec!["id".into()],
         examples: vec![(vec!["3".into()], 2)],
     }

@@ -6,8 +6,10 @@
 mod lake;
 mod model;
 mod rewrite;
+mod selection;
 mod sql;
 
+pub use self::selection::read_settings;
 use crate::{Error, ErrorKind, v1};
 
 /// Converts every item.

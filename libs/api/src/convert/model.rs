@@ -2,8 +2,8 @@
 
 use noctua_model::{DimensionEntry, Fault, MetricEntry, ModelFile};
 
-use super::{place, required};
-use crate::{DuplicateKey, Error, v1};
+use super::{all, place};
+use crate::{DuplicateKey, v1};
 
 impl From<ModelFile> for v1::ModelFile {
     fn from(ModelFile { path, content }: ModelFile) -> Self {
@@ -42,22 +42,23 @@ impl From<DimensionEntry> for v1::Dimension {
 }
 
 impl From<DuplicateKey> for v1::DuplicateKey {
-    fn from(DuplicateKey { dimension_source, table, key, examples }: DuplicateKey) -> Self {
+    fn from(
+        DuplicateKey { dimension_source, tables, versioned, key, examples }: DuplicateKey,
+    ) -> Self {
         let examples =
             examples.into_iter().map(|(values, rows)| v1::RepeatedKey { values, rows }).collect();
-        Self { dimension_source, table: Some(table.into()), key, examples }
+        Self { dimension_source, tables: all(tables), versioned, key, examples }
     }
 }
 
-impl TryFrom<v1::DuplicateKey> for DuplicateKey {
-    type Error = Error;
-
-    fn try_from(duplicate: v1::DuplicateKey) -> Result<Self, Error> {
-        Ok(Self {
+impl From<v1::DuplicateKey> for DuplicateKey {
+    fn from(duplicate: v1::DuplicateKey) -> Self {
+        Self {
             dimension_source: duplicate.dimension_source,
-            table: required(duplicate.table, "table")?.into(),
+            tables: all(duplicate.tables),
+            versioned: duplicate.versioned,
             key: duplicate.key,
             examples: duplicate.examples.into_iter().map(|key| (key.values, key.rows)).collect(),
-        })
+        }
     }
 }

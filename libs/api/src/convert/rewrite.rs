@@ -1,8 +1,8 @@
 //! What the rewriter answers.
 
-use noctua_rewrite::{Analysis, KeyCheck, Need, Outcome, Physical, Settings, Step, WantedTable};
+use noctua_rewrite::{Analysis, KeyCheck, Outcome, Physical, Step, WantedTable};
 
-use super::{all, required, try_all};
+use super::{all, read_settings, required, settings, try_all};
 use crate::v1::analyze_response;
 use crate::{Error, v1};
 
@@ -12,7 +12,7 @@ impl From<Outcome> for v1::AnalyzeResponse {
             Outcome::Analysis(analysis) => analyze_response::Outcome::Analysis(v1::Analysis {
                 needs: all(analysis.needs),
                 tables: all(analysis.tables),
-                source: analysis.settings.source.to_string(),
+                settings: settings(&analysis.settings.pairs()),
                 steps: all(analysis.steps),
             }),
             Outcome::NeedsSchemas(tables) => {
@@ -28,15 +28,12 @@ impl TryFrom<v1::AnalyzeResponse> for Outcome {
 
     fn try_from(response: v1::AnalyzeResponse) -> Result<Self, Error> {
         Ok(match required(response.outcome, "outcome")? {
-            analyze_response::Outcome::Analysis(analysis) => {
-                let Ok(source) = analysis.source.parse();
-                Self::Analysis(Analysis {
-                    needs: try_all(analysis.needs)?,
-                    tables: all(analysis.tables),
-                    settings: Settings { source },
-                    steps: all(analysis.steps),
-                })
-            }
+            analyze_response::Outcome::Analysis(analysis) => Self::Analysis(Analysis {
+                needs: try_all(analysis.needs)?,
+                tables: all(analysis.tables),
+                settings: read_settings(analysis.settings)?,
+                steps: all(analysis.steps),
+            }),
             analyze_response::Outcome::Wanted(wanted) => {
                 Self::NeedsSchemas(try_all(wanted.tables)?)
             }
@@ -61,24 +58,6 @@ impl TryFrom<v1::WantedTable> for WantedTable {
     }
 }
 
-impl From<Need> for v1::Need {
-    fn from(Need { event_source, table, dimension_tables }: Need) -> Self {
-        Self { event_source, table: Some(table.into()), dimension_tables: all(dimension_tables) }
-    }
-}
-
-impl TryFrom<v1::Need> for Need {
-    type Error = Error;
-
-    fn try_from(need: v1::Need) -> Result<Self, Error> {
-        Ok(Self {
-            event_source: need.event_source,
-            table: required(need.table, "table")?.into(),
-            dimension_tables: all(need.dimension_tables),
-        })
-    }
-}
-
 impl From<Step> for v1::Step {
     fn from(Step { rule, sql }: Step) -> Self {
         Self { rule, sql }
@@ -92,8 +71,8 @@ impl From<v1::Step> for Step {
 }
 
 impl From<Physical> for v1::BindResponse {
-    fn from(Physical { sql, columns, key_checks, steps }: Physical) -> Self {
-        Self { sql, columns, key_checks: all(key_checks), steps: all(steps) }
+    fn from(Physical { sql, columns, key_checks, is_volatile: volatile, steps }: Physical) -> Self {
+        Self { sql, columns, key_checks: all(key_checks), steps: all(steps), volatile }
     }
 }
 
@@ -101,22 +80,19 @@ impl TryFrom<v1::BindResponse> for Physical {
     type Error = Error;
 
     fn try_from(response: v1::BindResponse) -> Result<Self, Error> {
-        let v1::BindResponse { sql, columns, key_checks, steps } = response;
-        Ok(Self { sql, columns, key_checks: try_all(key_checks)?, steps: all(steps) })
+        let v1::BindResponse { sql, columns, key_checks, steps, volatile: is_volatile } = response;
+        Ok(Self { sql, columns, key_checks: all(key_checks), is_volatile, steps: all(steps) })
     }
 }
 
 impl From<KeyCheck> for v1::KeyCheck {
-    fn from(KeyCheck { dimension_source, table, key, sql }: KeyCheck) -> Self {
-        Self { dimension_source, table: Some(table.into()), key, sql }
+    fn from(KeyCheck { dimension_source, tables, versioned, key, sql }: KeyCheck) -> Self {
+        Self { dimension_source, tables: all(tables), versioned, key, sql }
     }
 }
 
-impl TryFrom<v1::KeyCheck> for KeyCheck {
-    type Error = Error;
-
-    fn try_from(check: v1::KeyCheck) -> Result<Self, Error> {
-        let v1::KeyCheck { dimension_source, table, key, sql } = check;
-        Ok(Self { dimension_source, table: required(table, "table")?.into(), key, sql })
+impl From<v1::KeyCheck> for KeyCheck {
+    fn from(v1::KeyCheck { dimension_source, tables, versioned, key, sql }: v1::KeyCheck) -> Self {
+        Self { dimension_source, tables: all(tables), versioned, key, sql }
     }
 }

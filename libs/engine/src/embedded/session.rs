@@ -21,7 +21,7 @@ use super::guards::GuardExpressions;
 use super::nesting::UnlessTall;
 use super::pieces::CutDeepExpressions;
 use super::types::{DatesAsTimestamps, MicrosecondTimestamps, SignedRanks, UTC};
-use super::{EmbeddedConfig, failure, totals};
+use super::{EmbeddedConfig, failure, functions, totals};
 use crate::Error;
 use crate::scan::PinnedTable;
 
@@ -89,6 +89,7 @@ impl Sessions {
         session.register_function_rewrite(Arc::new(CutDeepExpressions))?;
         session.register_udaf(totals::without_overflow(sum_udaf()))?;
         session.register_udaf(totals::without_overflow(avg_udaf()))?;
+        functions::register(&mut session)?;
         session.mark_start_execution();
         Ok(session)
     }

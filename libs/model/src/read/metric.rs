@@ -1,8 +1,11 @@
 //! Reads metrics.
 
-use noctua_sql::ast::{Expr, ExprKind};
+use noctua_sql::{
+    Span,
+    ast::{Expr, ExprKind, Followed, Ident, TimeFunction},
+};
 
-use super::Reader;
+use super::{Reader, values::Keys};
 use crate::{Metric, format, yaml::Node};
 
 impl Reader {
@@ -15,17 +18,60 @@ impl Reader {
         let about = self.about(&keys);
         let source = keys.get("source").map(|source| self.name(source));
         let Some(sql) = keys.get("sql") else { return };
-        let Some(definition) = self.sql(sql) else { return };
+        let Some(mut definition) = self.sql(sql) else { return };
+        let written = definition.expr.clone();
+        definition.expr = self.of_its_kind(definition.expr, &keys);
         if let Err((message, help)) = check_form(&definition.expr, source.is_some()) {
             return self.fault(sql, message, Some(help.into()));
         }
         if let (Some(name), None | Some(Some(_))) = (name, &source) {
-            let sql = sql.text().unwrap_or_default().trim().to_owned();
+            let sql = match sql.text() {
+                Some(text) if definition.expr == written => text.trim().to_owned(),
+                _ => definition.expr.to_string(),
+            };
             let (source, event_sources) = (source.flatten(), Vec::new());
             let metric =
                 Metric { name: name.clone(), about, source, sql, definition, event_sources };
             self.model.metrics.insert(name, metric);
         }
+    }
+
+    /// Writes what a metric's other keys say into its SQL.
+    fn of_its_kind(&mut self, mut value: Expr, keys: &Keys<'_>) -> Expr {
+        let own = keys.get("where").and_then(|condition| self.row_sql(condition)).map(|d| d.expr);
+        let converted = keys.get("conversion").and_then(|conversion| self.conversion(conversion));
+        if let Some(condition) = Expr::all(own.into_iter().chain(converted)).map(Box::new) {
+            value = value.wrap(|metrics| ExprKind::Filter { metrics, condition });
+        }
+        if let Some(pick) = keys.get("semi_additive").and_then(|node| self.semi_additive(node)) {
+            value = value.wrap(|metrics| ExprKind::Time(pick, metrics));
+        }
+        match keys.get("if_null").and_then(|otherwise| self.row_sql(otherwise)) {
+            Some(otherwise) => Expr::form("COALESCE(a, b)", [value, otherwise.expr]),
+            None => value,
+        }
+    }
+
+    fn semi_additive(&mut self, node: &Node) -> Option<TimeFunction> {
+        let keys = self.keys(node, &format::SEMI_ADDITIVE);
+        let per = self.names(keys.get("per")).into_iter().map(|(name, _)| name).collect();
+        Some(match self.word(keys.get("take")?, format::TAKES)? {
+            "first" => TimeFunction::Earliest(per),
+            _ => TimeFunction::Latest(per),
+        })
+    }
+
+    fn conversion(&mut self, node: &Node) -> Option<Expr> {
+        let keys = self.keys(node, &format::CONVERSION);
+        let on: Vec<_> = self.names(keys.get("same")).into_iter().map(|(name, _)| name).collect();
+        let within = keys.get("within").and_then(|within| self.parsed(within));
+        let condition = keys.get("where").and_then(|sql| self.row_sql(sql)).map(|sql| sql.expr);
+        let source = Ident::new(self.name(keys.get("to")?)?);
+        if on.is_empty() {
+            self.fault(keys.get("same")?, "`same` needs a role or a dimension".into(), None);
+        }
+        let followed = Followed { source, on, within, condition };
+        Some(ExprKind::Followed(Box::new(followed)).at(Span::default()))
     }
 }
 

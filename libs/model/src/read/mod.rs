@@ -1,6 +1,9 @@
 //! Reads model files into definitions.
 
+mod calendar;
+mod dataset;
 mod metric;
+mod origin;
 mod source;
 mod values;
 
@@ -69,6 +72,8 @@ fn version(files: &[&ModelFile]) -> String {
 pub(crate) struct Declared {
     pub(crate) sources: HashMap<String, Place>,
     pub(crate) metrics: HashMap<String, Place>,
+    pub(crate) grains: HashMap<String, Place>,
+    pub(crate) datasets: HashMap<String, Place>,
     pub(crate) entities: HashSet<String>,
     /// Whether a whole file could not be read, so that any name may have been declared.
     pub(crate) incomplete: bool,
@@ -95,6 +100,15 @@ impl Reader {
         }
         for metric in self.list(keys.get("metrics")) {
             self.metric(metric);
+        }
+        for calendar in self.list(keys.get("calendars")) {
+            self.calendar(calendar);
+        }
+        for rollup in self.list(keys.get("rollups")) {
+            self.dataset(rollup, &format::ROLLUP);
+        }
+        for dimension_set in self.list(keys.get("dimension_sets")) {
+            self.dataset(dimension_set, &format::DIMENSION_SET);
         }
     }
 

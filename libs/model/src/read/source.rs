@@ -13,7 +13,7 @@ impl Reader {
     pub(super) fn event_source(&mut self, node: &Node) {
         let keys = self.keys(node, &format::EVENT_SOURCE);
         let time = keys.get("time").and_then(|time| self.row_sql(time));
-        self.source(&keys, time.map(|time| Rows::Events { time }));
+        self.source(node, &keys, time.map(|time| Rows::Events { time }));
     }
 
     pub(super) fn dimension_source(&mut self, node: &Node) {
@@ -22,24 +22,29 @@ impl Reader {
         let key = keys.get("key").and_then(|key| self.key(key));
         let assume_unique = keys.get("assume_unique").and_then(|f| self.flag(f)).unwrap_or(false);
         self.declared.entities.extend(name.clone());
-        let entity = name.zip(key).map(|(name, key)| Entity { name, key, assume_unique });
-        self.source(&keys, entity.map(Rows::Entities));
+        let [valid_from, valid_to] =
+            ["valid_from", "valid_to"].map(|key| self.row_sql(keys.get(key)?));
+        let entity = name.zip(key).map(|(name, key)| Entity {
+            name,
+            key,
+            assume_unique,
+            valid_from,
+            valid_to,
+        });
+        self.source(node, &keys, entity.map(Rows::Entities));
     }
 
-    fn source(&mut self, keys: &Keys<'_>, rows: Option<Rows>) {
+    pub(super) fn source(&mut self, node: &Node, keys: &Keys<'_>, rows: Option<Rows>) {
         let name = keys.get("name").and_then(|node| self.source_name(node));
-        let table = keys.get("table").and_then(|node| {
-            let parsed = self.text(node)?.parse();
-            let table = parsed.map_err(|e: noctua_sql::Error| self.fault(node, e.message, e.help));
-            Some((table.ok()?, node.place.clone()))
-        });
+        let origin = self.origin(node, keys);
         let about = self.about(keys);
         let roles = self.members(keys.get("entities"), Self::role);
-        let dimensions = self.members(keys.get("dimensions"), Self::dimension);
+        let dimensions =
+            self.members(keys.get("dimensions").or(keys.get("grains")), Self::dimension);
         self.check_clashes(&roles, &dimensions);
-        if let (Some(name), Some((table, place)), Some(rows)) = (name, table, rows) {
+        if let (Some(name), Some((origin, place)), Some(rows)) = (name, origin, rows) {
             let source =
-                Source { name: name.clone(), about, table, place, rows, roles, dimensions };
+                Source { name: name.clone(), about, origin, place, rows, roles, dimensions };
             self.model.sources.insert(name, source);
         }
     }

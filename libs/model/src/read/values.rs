@@ -1,6 +1,8 @@
 //! Reads single values out of YAML nodes. Each reader records a fault and returns nothing, rather
 //! than stop, so that the rest of the file is still read.
 
+use std::str::FromStr;
+
 use noctua_sql::{
     ErrorKind, Span,
     ast::{Expr, ExprKind, Ident},
@@ -9,7 +11,7 @@ use noctua_sql::{
 
 use super::Reader;
 use crate::{
-    About, Definition,
+    About, Definition, Place,
     format::Shape,
     yaml::{Node, Value},
 };
@@ -19,11 +21,19 @@ const COMMA_TRAP: &str = "inside { } or [ ] a comma ends a value, so put double 
                           or text that holds one";
 
 /// The known keys of one map that have a value.
-pub(super) struct Keys<'n>(Vec<(&'static str, &'n Node)>);
+pub(super) struct Keys<'n> {
+    found: Vec<(&'static str, &'n Node)>,
+    /// The keys that unknown ones were taken to be slips for.
+    misspelt: Vec<&'static str>,
+}
 
 impl<'n> Keys<'n> {
     pub(super) fn get(&self, name: &str) -> Option<&'n Node> {
-        self.0.iter().find(|(key, _)| *key == name).map(|(_, node)| *node)
+        self.found.iter().find(|(key, _)| *key == name).map(|(_, node)| *node)
+    }
+
+    pub(super) fn has_misspelt(&self, name: &str) -> bool {
+        self.misspelt.contains(&name)
     }
 }
 
@@ -36,16 +46,15 @@ impl Reader {
     pub(super) fn keys<'n>(&mut self, node: &'n Node, shape: &Shape) -> Keys<'n> {
         let names = || shape.keys.iter().map(|key| key.name);
         let all = || format!("{} has {}", shape.noun, names().collect::<Vec<_>>().join(", "));
-        let mut found = Keys(Vec::new());
+        let mut found = Keys { found: Vec::new(), misspelt: Vec::new() };
         let Value::Map(pairs) = &node.value else {
             self.fault(node, format!("expected {}, with keys and values", shape.noun), Some(all()));
             return found;
         };
-        let mut seen = Vec::new();
         for (key, value) in pairs.iter() {
             let written = key.text().unwrap_or_default();
             let Some(name) = names().find(|name| name.eq_ignore_ascii_case(written)) else {
-                seen.extend(noctua_sql::nearest(written, names()));
+                found.misspelt.extend(noctua_sql::nearest(written, names()));
                 let cut_off = matches!(value.value, Value::Null).then(|| COMMA_TRAP.to_owned());
                 let help = did_you_mean(written, names()).or(cut_off).unwrap_or_else(all);
                 self.fault(key, format!("unknown key `{written}` in {}", shape.noun), Some(help));
@@ -55,11 +64,11 @@ impl Reader {
                 let help = format!("keep one `{name}`, with everything under it");
                 self.fault(key, format!("`{name}` is given twice"), Some(help));
             } else if !matches!(value.value, Value::Null) {
-                seen.push(name);
-                found.0.push((name, value));
+                found.found.push((name, value));
             }
         }
-        for key in shape.keys.iter().filter(|key| key.required && !seen.contains(&key.name)) {
+        let is_missing = |name| found.get(name).is_none() && !found.has_misspelt(name);
+        for key in shape.keys.iter().filter(|key| key.required && is_missing(key.name)) {
             self.fault(node, format!("{} needs `{}`", shape.noun, key.name), None);
         }
         found
@@ -125,6 +134,37 @@ impl Reader {
         };
         self.fault(node, format!("`{name}` is not a name"), Some(help.into()));
         None
+    }
+
+    /// One name or a list of them, each as `a__b` or `@a.b`, and where each is written.
+    pub(super) fn names(&mut self, node: Option<&Node>) -> Vec<(Ident, Place)> {
+        let nodes = match node {
+            Some(Node { value: Value::List(items), .. }) => &items[..],
+            node => node.map(std::slice::from_ref).unwrap_or_default(),
+        };
+        let name = |node: &Node| {
+            let text = self.text(node)?.to_lowercase().trim_start_matches('@').replace('.', "__");
+            let text = if is_word(&text) { text } else { self.name(node)? };
+            Some((Ident { text, quoted: false, span: Span::default() }, node.place.clone()))
+        };
+        nodes.iter().filter_map(name).collect()
+    }
+
+    /// One of a few `words`, in any letter case.
+    pub(super) fn word(&mut self, node: &Node, words: &[&'static str]) -> Option<&'static str> {
+        let text = self.text(node)?;
+        let word = words.iter().find(|word| word.eq_ignore_ascii_case(text));
+        if word.is_none() {
+            let message = format!("expected one of {}, found `{text}`", words.join(", "));
+            self.fault(node, message, did_you_mean(text, words.iter().copied()));
+        }
+        word.copied()
+    }
+
+    /// A value that reads itself from text, such as a zone or an interval.
+    pub(super) fn parsed<T: FromStr<Err = noctua_sql::Error>>(&mut self, node: &Node) -> Option<T> {
+        let parsed = self.text(node)?.parse::<T>();
+        parsed.map_err(|error| self.fault(node, error.message, error.help)).ok()
     }
 
     /// The name of a dimension or a role, which must also work as a part of a path.

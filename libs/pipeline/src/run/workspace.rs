@@ -9,7 +9,7 @@ use noctua_engine::{Batches, Engine, Reads};
 use noctua_lake::{Draft, Lake, Pin, WriteOptions};
 use noctua_model::Model;
 use noctua_rewrite::Request;
-use noctua_sql::ast::{Expr, Query, Statement};
+use noctua_sql::ast::{Expr, Query};
 use noctua_sql::{Schemas, TableName, TableSchema, Type};
 use uuid::Uuid;
 
@@ -67,9 +67,9 @@ impl Workspace {
             schemas.insert(table, self.schema(&pin).await?);
             pins.push(pin);
         }
-        let sql = Statement { query: query.clone(), settings: Vec::new() }.to_string();
+        let sql = query.to_string();
         tracing::debug!(%sql);
-        let request = Request { sql: &sql, settings: &[], schemas: &schemas, record_steps: false };
+        let request = Request::new(&sql, &schemas, std::time::SystemTime::now().into());
         let physical = noctua_rewrite::bind(&Model::default(), &request, self.engine.dialect())?;
 
         let batches = self.engine.execute(&physical.sql, &pins).await?;

@@ -11,10 +11,7 @@
 //! ```
 
 use noctua_model::{Metric, Source};
-use noctua_sql::{
-    Error,
-    ast::{Expr, ExprKind, Ident, Query},
-};
+use noctua_sql::ast::{Expr, ExprKind, Ident, Query};
 
 use crate::{
     Result,
@@ -34,6 +31,12 @@ pub(super) fn expand_metrics(query: &mut Query, cx: &Context<'_>) -> Result<()> 
         };
         select.exprs_mut().try_for_each(|expr| expander.expand(expr))
     })
+}
+
+/// `metrics`, as aggregates that are each marked with their source.
+pub(crate) fn expanded(mut metrics: Expr, cx: &Context<'_>) -> Result<Expr> {
+    Expander { cx, source: None, filters: Lookup::All, metric: None }.expand(&mut metrics)?;
+    Ok(metrics)
 }
 
 struct Expander<'c, 'm> {
@@ -68,9 +71,6 @@ impl<'m> Expander<'_, 'm> {
                 self.restrict(metrics, condition, self.source)?;
                 *expr = metrics.take();
             }
-            ExprKind::Time(function, _) => {
-                return Err(Error::unsupported(function.name()).at(expr.span));
-            }
             _ => expr.children_mut().into_iter().try_for_each(|child| self.expand(child))?,
         }
         Ok(())
@@ -80,8 +80,8 @@ impl<'m> Expander<'_, 'm> {
         let cx = self.cx;
         let source = metric.source.as_deref().and_then(|name| cx.model.source(name));
         let mut expr = metric.definition.expr.clone();
-        Expander { cx, source, filters: Lookup::DerivedFilter, metric: Some(&metric.name) }
-            .expand(&mut expr)?;
+        let filters = if source.is_some() { Lookup::Definition } else { Lookup::DerivedFilter };
+        Expander { cx, source, filters, metric: Some(&metric.name) }.expand(&mut expr)?;
         cx.admit(expr)
     }
 

@@ -7,11 +7,22 @@ mod choose_source;
 
 mod resolve_names;
 
-mod expand_metrics;
+pub(crate) mod expand_metrics;
+
+mod read_clock;
+
+mod grouping_sets;
 
 mod split;
+mod time;
+
+mod conversions;
+
+mod watermark;
 
 pub(crate) mod join_dimensions;
+
+pub(crate) mod join_calendars;
 
 pub(crate) mod bind;
 
@@ -30,5 +41,15 @@ pub(crate) const LOGICAL: &[Rule] = &[
     Rule { name: "choose_source", apply: choose_source::choose_source },
     Rule { name: "resolve_names", apply: resolve_names::resolve_names },
     Rule { name: "expand_metrics", apply: expand_metrics::expand_metrics },
+    Rule { name: "read_clock", apply: read_clock::read_clock },
+    Rule { name: "grouping_sets", apply: grouping_sets::grouping_sets },
     Rule { name: "split", apply: split::split },
+    Rule { name: "conversions", apply: conversions::conversions },
+    Rule { name: "cut_at_watermark", apply: watermark::cut_at_watermark },
 ];
+
+/// The rules that a query needs which reads no magic table.
+pub(crate) fn plain(query: &mut Query, cx: &Context<'_>) -> Result<()> {
+    normalise::normalise(query, cx)?;
+    grouping_sets::grouping_sets(query, cx)
+}

@@ -12,20 +12,26 @@
 //! FULL JOIN (SELECT origin, SUM(precip) AS sum FROM magic.weather GROUP BY 1) AS weather
 //!   ON flights.origin IS NOT DISTINCT FROM weather.origin
 //! ```
+//!
+//! A shift or a window of a source counts as a source of its own. [`super::time`] writes its SELECT.
 
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
 use noctua_sql::{
-    AggregateFunction, Error, ScalarFunction,
-    ast::{BinaryOp, Expr, ExprKind, GroupBy, Item, JoinKind, Query, Relation, Select},
+    Error, ErrorKind, ScalarFunction,
+    ast::{BinaryOp, Expr, ExprKind, GroupBy, JoinKind, Query, Relation, Select, TimeFunction},
 };
 
+use super::time::{Grouping, Treatment};
 use crate::{
     Result,
     context::{Context, Namer},
     magic::{Magic, Reader},
 };
+
+/// Each part is a scan and a join.
+const MAX_PARTS: usize = 100;
 
 pub(super) fn split(query: &mut Query, cx: &Context<'_>) -> Result<()> {
     query.each_select(&mut |select| {
@@ -40,25 +46,32 @@ pub(super) fn split(query: &mut Query, cx: &Context<'_>) -> Result<()> {
 
 fn split_select<'m>(select: &mut Select, magic: Magic<'m>, cx: &Context<'m>) -> Result<()> {
     let readers = magic.readers(select.nodes(), cx.model)?;
-    let parts = readers.into_iter().map(|reader| Part { reader, aggregates: IndexMap::new() });
-    let mut split =
-        Split { keys: IndexMap::new(), parts: parts.collect(), names: Names::of(select) };
+    let mut split = Split {
+        readers,
+        keys: IndexMap::new(),
+        parts: Vec::new(),
+        aliases: Namer::default(),
+        names: Names::of(select),
+    };
     let filter = select.filter.take();
     for key in std::mem::take(&mut select.group_by).keys() {
         split.keys.entry(key.clone()).or_insert_with(|| split.names.claim(key, "key"));
     }
-    select.exprs_mut().try_for_each(|expr| expr.substitute(&mut |node| split.lift(node)))?;
+    select.exprs().try_for_each(|expr| split.find_parts(expr, &Treatment::default()))?;
+    if split.parts.is_empty() {
+        split.part(None, &Treatment::default());
+    }
+    select.exprs_mut().try_for_each(|expr| split.lift(expr, &Treatment::default()))?;
     select.filter = select.having.take();
 
     let mut from: Option<Relation> = None;
     for (index, part) in split.parts.iter().enumerate() {
-        let alias = part.alias();
         let aggregated =
-            Relation::subquery(split.aggregate(part, filter.as_ref(), magic, cx)?, alias);
+            Relation::subquery(split.aggregate(part, filter.as_ref(), magic, cx)?, &part.alias);
         let same_group = split.keys.iter().map(|(key, name)| {
             let earlier = key_from(&split.parts[..index], name);
             earlier
-                .binary(BinaryOp::NotDistinctFrom, Expr::qualified(alias, name))
+                .binary(BinaryOp::NotDistinctFrom, Expr::qualified(&part.alias, name))
                 .placed_at(key.span)
         });
         from = Some(match from {
@@ -71,57 +84,108 @@ fn split_select<'m>(select: &mut Select, magic: Magic<'m>, cx: &Context<'m>) -> 
 }
 
 struct Split<'m> {
+    readers: Vec<Reader<'m>>,
     /// Each group key, and the name that every part gives it.
     keys: IndexMap<Expr, String>,
     parts: Vec<Part<'m>>,
+    aliases: Namer,
     names: Names,
 }
 
-/// The aggregates of one source, which share its scan.
+/// The aggregates that read one source and treat its time alike, and so share a scan.
 struct Part<'m> {
     reader: Reader<'m>,
+    treatment: Treatment,
+    alias: String,
     aggregates: IndexMap<Expr, String>,
 }
 
-impl Part<'_> {
-    fn alias(&self) -> &str {
-        &self.reader.source.name
+/// If `node` is an aggregate: the source that it names, and the aggregate.
+fn aggregate_of(node: &Expr) -> Option<(Option<&str>, &Expr)> {
+    match &node.kind {
+        ExprKind::Sourced(source, aggregate) => Some((Some(&source.text), aggregate)),
+        ExprKind::Aggregate(_) => Some((None, node)),
+        _ => None,
     }
 }
 
 impl<'m> Split<'m> {
-    /// What takes the place of `node` above the join, if it is a key or an aggregate.
-    fn lift(&mut self, node: &Expr) -> Result<Option<Expr>> {
+    /// The part for a source, or for the only one, which is added if need be.
+    fn part(&mut self, source: Option<&str>, treatment: &Treatment) -> &mut Part<'m> {
+        let named = self.readers.iter().find(|reader| Some(&*reader.source.name) == source);
+        let reader = *named.unwrap_or(&self.readers[0]);
+        let is_it = |part: &Part<'m>| {
+            std::ptr::eq(part.reader.source, reader.source) && part.treatment == *treatment
+        };
+        let index = self.parts.iter().position(is_it).unwrap_or_else(|| {
+            let (alias, treatment) = (self.aliases.claim(&reader.source.name), treatment.clone());
+            self.parts.push(Part { reader, treatment, alias, aggregates: IndexMap::new() });
+            self.parts.len() - 1
+        });
+        &mut self.parts[index]
+    }
+
+    fn find_parts(&mut self, expr: &Expr, treatment: &Treatment) -> Result<()> {
+        if let Some((source, _)) = aggregate_of(expr) {
+            self.part(source, treatment);
+            if self.parts.len() > MAX_PARTS {
+                let message = format!(
+                    "a SELECT has more than {MAX_PARTS} sources, shifts and windows, which is the limit"
+                );
+                return Err(Error::new(ErrorKind::Limit, message).at(expr.span));
+            }
+            return Ok(());
+        }
+        let ExprKind::Time(function, inner) = &expr.kind else {
+            return expr
+                .children()
+                .into_iter()
+                .try_for_each(|child| self.find_parts(child, treatment));
+        };
+        self.find_parts(inner, &treatment.within(function, expr.span)?)?;
+        if *function == TimeFunction::Fill {
+            for (source, _) in inner.nodes().filter_map(aggregate_of) {
+                // A marked aggregate holds a plain one, which is of no other source.
+                if source.is_some() || self.readers.len() == 1 {
+                    self.part(source, &Treatment::filling(expr.span));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes `expr` read its keys and aggregates from the parts.
+    fn lift(&mut self, expr: &mut Expr, treatment: &Treatment) -> Result<()> {
+        let span = expr.span;
         // A literal needs no lifting, and in ORDER BY it is a position.
         if let Some(name) =
-            self.keys.get(node).filter(|_| !matches!(node.kind, ExprKind::Literal(_)))
+            self.keys.get(expr).filter(|_| !matches!(expr.kind, ExprKind::Literal(_)))
         {
-            return Ok(Some(key_from(&self.parts, name).placed_at(node.span)));
-        }
-        let (index, aggregate) = match &node.kind {
-            ExprKind::Sourced(source, aggregate) => {
-                (self.parts.iter().position(|part| part.alias() == source.text), &**aggregate)
+            *expr = key_from(&self.parts, name).placed_at(span);
+        } else if let Some((source, aggregate)) = aggregate_of(expr) {
+            let ExprKind::Aggregate(call) = &aggregate.kind else { return Ok(()) };
+            // A source with no rows in a group gives what its aggregate gives on no rows.
+            let may_be_absent = self.parts.len() > 1 && !self.keys.is_empty();
+            let name = match self.part(source, treatment).aggregates.get(aggregate) {
+                Some(name) => name.clone(),
+                None => self.names.claim(expr, call.function.name()),
+            };
+            let part = self.part(source, treatment);
+            let mut value = Expr::qualified(&part.alias, &name);
+            part.aggregates.insert(aggregate.clone(), name);
+            if may_be_absent && call.function.counts() {
+                value = Expr::form("COALESCE(a, 0)", [value]);
             }
-            kind if kind.is_name() => {
-                return Err(Error::invalid(format!(
-                    "`{node}` is neither grouped by nor aggregated"
-                ))
-                .at(node.span)
-                .help("add it to GROUP BY"));
-            }
-            _ => (None, node),
-        };
-        let ExprKind::Aggregate(call) = &aggregate.kind else { return Ok(None) };
-        // A source with no rows in a group gives what its aggregate gives on no rows.
-        let may_be_absent = self.parts.len() > 1 && !self.keys.is_empty();
-        let part = &mut self.parts[index.unwrap_or(0)];
-        let name = || self.names.claim(node, call.function.name());
-        let name = part.aggregates.entry(aggregate.clone()).or_insert_with(name).clone();
-        let mut value = Expr::qualified(part.alias(), &name);
-        if may_be_absent && call.function == AggregateFunction::Count {
-            value = Expr::call(ScalarFunction::Coalesce, vec![value, Expr::number(0)]);
+            *expr = value.placed_at(span);
+        } else if let ExprKind::Time(function, inner) = &mut expr.kind {
+            self.lift(inner, &treatment.within(function, span)?)?;
+            *expr = inner.take();
+        } else if expr.kind.is_name() || matches!(expr.kind, ExprKind::Followed(_)) {
+            return Err(ungrouped(expr));
+        } else {
+            expr.children_mut().into_iter().try_for_each(|child| self.lift(child, treatment))?;
         }
-        Ok(Some(value.placed_at(node.span)))
+        Ok(())
     }
 
     /// The SELECT that aggregates one part.
@@ -136,26 +200,31 @@ impl<'m> Split<'m> {
             let mut expr = cx.copy(expr)?;
             cx.spell_out(&mut expr, part.reader, magic.lookup()).map(|()| expr)
         };
-        let keys = self.keys.iter().map(|(key, name)| Ok(Item::named(for_part(key)?, name)));
-        let mut items = keys.collect::<Result<Vec<_>>>()?;
-        items.extend(part.aggregates.iter().map(|(expr, name)| Item::named(expr.clone(), name)));
-        if items.is_empty() {
-            // HAVING alone makes one group of all the rows.
-            items.push(Item::named(Expr::count_rows(), "count"));
-        }
-        Ok(Select {
-            items,
-            from: Some(Magic::Source(part.reader.source).relation()),
-            filter: filter.map(for_part).transpose()?,
-            group_by: GroupBy::of((1..=self.keys.len()).map(Expr::number).collect()),
-            ..Select::default()
-        })
+        let keys = self.keys.iter().map(|(key, name)| Ok((for_part(key)?, name.clone())));
+        let grouping = Grouping {
+            source: part.reader.source,
+            keys: keys.collect::<Result<_>>()?,
+            aggregates: part.aggregates.clone().into_iter().collect(),
+            conditions: filter
+                .map(for_part)
+                .transpose()?
+                .map(Expr::into_conjuncts)
+                .unwrap_or_default(),
+        };
+        let sources: Vec<_> = self.readers.iter().map(|reader| reader.source).collect();
+        part.treatment.apply(grouping, &sources, cx)
     }
+}
+
+pub(super) fn ungrouped(name: &Expr) -> Error {
+    Error::invalid(format!("`{name}` is neither grouped by nor aggregated"))
+        .at(name.span)
+        .help("add it to GROUP BY")
 }
 
 /// A group's key, from whichever of `parts` has the group.
 fn key_from(parts: &[Part<'_>], name: &str) -> Expr {
-    let each: Vec<_> = parts.iter().map(|part| Expr::qualified(part.alias(), name)).collect();
+    let each: Vec<_> = parts.iter().map(|part| Expr::qualified(&part.alias, name)).collect();
     match <[Expr; 1]>::try_from(each) {
         Ok([only]) => only,
         Err(each) => Expr::call(ScalarFunction::Coalesce, each),

@@ -1,6 +1,7 @@
 //! What a query is said to need.
 
-use noctua_rewrite::{Outcome, Request, SourceSetting, analyze};
+use noctua_rewrite::{Outcome, Request, analyze};
+use noctua_selection::SourceSetting;
 use noctua_sql::{Schemas, TableName};
 
 use crate::{HIRE, bind, model, request, schemas};
@@ -23,7 +24,10 @@ fn schemas_are_asked_for_once_and_joins_are_only_those_used() {
     let Ok(Outcome::Analysis(analysis)) = analyze(&model, &request(sql, &known)) else { panic!() };
     assert_eq!(names(&analysis.tables), ["trips", "repairs", "plans", "stations", "cities"]);
     assert_eq!(analysis.needs[0].event_source, "trips");
-    assert_eq!(names(&analysis.needs[0].dimension_tables), ["stations", "cities"]);
+    assert_eq!(
+        analysis.needs[0].joins.iter().map(|join| &join.alias).collect::<Vec<_>>(),
+        ["start", "start__town"]
+    );
 }
 
 #[test]

@@ -11,8 +11,12 @@ mod validation;
 use noctua_model::{Model, ModelFile};
 use noctua_rewrite::{Physical, Request};
 use noctua_sql::{Column, Dialect, Error, Schemas, TableSchema};
+use noctua_time::Moment;
 
 const HIRE: &str = include_str!("../../../../integration-tests/queries/model.yaml");
+
+/// 2024-03-15 12:00 UTC.
+const NOW: Moment = Moment(1_710_504_000_000_000);
 
 fn model(yaml: &str) -> Model {
     let reading = noctua_model::read(&[ModelFile { path: "m.yaml".into(), content: yaml.into() }]);
@@ -44,7 +48,7 @@ fn schemas() -> Schemas {
 }
 
 fn request<'a>(sql: &'a str, schemas: &'a Schemas) -> Request<'a> {
-    Request { sql, settings: &[], schemas, record_steps: true }
+    Request { record_steps: true, ..Request::new(sql, schemas, NOW) }
 }
 
 fn bind(yaml: &str, sql: &str) -> Result<Physical, Error> {

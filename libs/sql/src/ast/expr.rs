@@ -65,6 +65,8 @@ pub enum ExprKind {
         lenient: bool,
     },
     DateTrunc(Grain, Box<Expr>),
+    /// `DATE_TRUNC` to a grain of one of the model's calendars.
+    Period(Ident, Box<Expr>),
     Extract(DatePart, Box<Expr>),
     Call(ScalarFunction, Vec<Expr>),
     Aggregate(Box<Aggregate>),
@@ -78,8 +80,20 @@ pub enum ExprKind {
         metrics: Box<Expr>,
         condition: Box<Expr>,
     },
-    /// `SHIFT`, `ROLLING` or `CUMULATIVE` of an expression over metrics.
+    /// `SHIFT`, `ROLLING` or their kin, of an expression over metrics.
     Time(TimeFunction, Box<Expr>),
+    Followed(Box<Followed>),
+}
+
+/// `FOLLOWED_BY(source ON a, b WITHIN interval WHERE condition)`, a condition on an event.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Followed {
+    pub source: Ident,
+    /// What the two events must share.
+    pub on: Vec<Ident>,
+    pub within: Option<Interval>,
+    /// Of the later event, and so no child of this expression.
+    pub condition: Option<Expr>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -171,122 +185,29 @@ pub enum FrameBound {
     Following(Option<Literal>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum TimeFunction {
     Shift(Interval),
+    /// By so many periods of a calendar's grain.
+    ShiftPeriods(i32, Ident),
     Rolling(Interval),
     Cumulative(Option<Grain>),
+    /// The first events of each bucket, for each value of these dimensions.
+    Earliest(Vec<Ident>),
+    /// The last events of each bucket, for each value of these dimensions.
+    Latest(Vec<Ident>),
+    Fill,
 }
 
 impl TimeFunction {
-    pub fn name(self) -> &'static str {
+    pub fn name(&self) -> &'static str {
         match self {
-            Self::Shift(_) => "SHIFT",
+            Self::Earliest(_) => "EARLIEST",
+            Self::Latest(_) => "LATEST",
+            Self::Fill => "FILL",
+            Self::Shift(_) | Self::ShiftPeriods(..) => "SHIFT",
             Self::Rolling(_) => "ROLLING",
             Self::Cumulative(_) => "CUMULATIVE",
-        }
-    }
-}
-
-impl ExprKind {
-    pub fn at(self, span: Span) -> Expr {
-        Expr { kind: self, span }
-    }
-}
-
-/// Builders. The result stands at the place of the expression that it is built on.
-impl Expr {
-    pub fn literal(literal: Literal) -> Self {
-        ExprKind::Literal(literal).at(Span::default())
-    }
-
-    pub fn number(value: usize) -> Self {
-        Self::literal(Literal::Number(value.to_string()))
-    }
-
-    pub fn column(name: &str) -> Self {
-        ExprKind::Column { table: None, name: Ident::new(name) }.at(Span::default())
-    }
-
-    pub fn qualified(table: &str, name: &str) -> Self {
-        let table = Some(Ident::new(table));
-        ExprKind::Column { table, name: Ident::new(name) }.at(Span::default())
-    }
-
-    pub fn call(function: ScalarFunction, args: Vec<Self>) -> Self {
-        let span = args.first().map(|first| first.span).unwrap_or_default();
-        ExprKind::Call(function, args).at(span)
-    }
-
-    pub fn count_rows() -> Self {
-        let function = AggregateFunction::Count;
-        let count = Aggregate { function, args: Vec::new(), distinct: false, filter: None };
-        ExprKind::Aggregate(Box::new(count)).at(Span::default())
-    }
-
-    /// Puts this expression inside the node that `outer` makes.
-    #[must_use]
-    pub fn wrap(self, outer: impl FnOnce(Box<Self>) -> ExprKind) -> Self {
-        let span = self.span;
-        outer(Box::new(self)).at(span)
-    }
-
-    #[must_use]
-    pub fn binary(self, op: BinaryOp, right: Self) -> Self {
-        self.wrap(|left| ExprKind::Binary { left, op, right: Box::new(right) })
-    }
-
-    #[must_use]
-    pub fn cast(self, to: Type) -> Self {
-        self.wrap(|expr| ExprKind::Cast { expr, to, lenient: false })
-    }
-
-    #[must_use]
-    pub fn and(self, other: Self) -> Self {
-        let span = self.span;
-        let mut all = self.into_conjuncts();
-        all.extend(other.into_conjuncts());
-        ExprKind::And(all).at(span)
-    }
-
-    #[must_use]
-    pub fn or(self, other: Self) -> Self {
-        let span = self.span;
-        let mut any = self.into_disjuncts();
-        any.extend(other.into_disjuncts());
-        ExprKind::Or(any).at(span)
-    }
-
-    /// The conjunction of `conditions`, if there are any.
-    pub fn all(conditions: impl IntoIterator<Item = Self>) -> Option<Self> {
-        conditions.into_iter().reduce(Self::and)
-    }
-
-    /// Moves the expression out, leaving NULL.
-    #[must_use]
-    pub fn take(&mut self) -> Self {
-        std::mem::replace(self, ExprKind::Literal(Literal::Null).at(self.span))
-    }
-
-    /// The number that this is, if it is a whole one: in GROUP BY and ORDER BY, a position.
-    pub fn as_position(&self) -> Option<usize> {
-        match &self.kind {
-            ExprKind::Literal(Literal::Number(digits)) => digits.parse().ok(),
-            _ => None,
-        }
-    }
-
-    fn into_conjuncts(self) -> Vec<Self> {
-        match self.kind {
-            ExprKind::And(all) => all,
-            _ => vec![self],
-        }
-    }
-
-    fn into_disjuncts(self) -> Vec<Self> {
-        match self.kind {
-            ExprKind::Or(any) => any,
-            _ => vec![self],
         }
     }
 }

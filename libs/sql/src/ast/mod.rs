@@ -5,14 +5,15 @@
 
 #![expect(missing_docs, reason = "fields and variants are named after the SQL that they hold")]
 
+mod build;
 mod expr;
 mod ident;
 mod query;
 mod walk;
 
 pub use expr::{
-    Aggregate, BinaryOp, Case, Expr, ExprKind, Frame, FrameBound, Literal, TimeFunction, Truth,
-    Window, WindowFunction,
+    Aggregate, BinaryOp, Case, Expr, ExprKind, Followed, Frame, FrameBound, Literal, TimeFunction,
+    Truth, Window, WindowFunction,
 };
 pub use ident::Ident;
 pub use query::{

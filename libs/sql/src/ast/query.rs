@@ -81,6 +81,12 @@ pub enum GroupBy {
     Absent,
     All,
     Keys(Vec<Expr>),
+    /// `GROUPING SETS`, which `ROLLUP` and `CUBE` are short for.
+    Sets {
+        keys: Vec<Expr>,
+        /// Each set, as indexes into `keys`.
+        sets: Vec<Vec<usize>>,
+    },
 }
 
 /// ORDER BY, LIMIT and OFFSET.
@@ -149,6 +155,26 @@ impl From<Select> for Query {
     }
 }
 
+impl Query {
+    /// The rows of all of `queries`, if there are any, as a tree of the least height.
+    pub fn union_all(mut queries: Vec<Self>) -> Option<Self> {
+        if queries.len() < 2 {
+            return queries.pop();
+        }
+        let right = Self::union_all(queries.split_off(queries.len().div_ceil(2)))?;
+        let (left, operator) = (Self::union_all(queries)?, SetOperator::Union);
+        let set = SetOperation { left, operator, all: true, right, paging: Paging::default() };
+        Some(Self { with: Vec::new(), body: Body::Set(Box::new(set)) })
+    }
+}
+
+impl Select {
+    /// `SELECT items FROM from`
+    pub fn of(items: Vec<Item>, from: Relation) -> Self {
+        Self { items, from: Some(from), ..Self::default() }
+    }
+}
+
 impl Item {
     pub fn named(expr: Expr, name: &str) -> Self {
         Self::Expr { expr, alias: Some(Ident::new(name)) }
@@ -175,16 +201,21 @@ impl GroupBy {
         if keys.is_empty() { Self::Absent } else { Self::Keys(keys) }
     }
 
+    /// Groups by the first `count` outputs.
+    pub fn first(count: usize) -> Self {
+        Self::of((1..=count).map(Expr::number).collect())
+    }
+
     pub fn keys(&self) -> &[Expr] {
         match self {
-            Self::Keys(keys) => keys,
+            Self::Keys(keys) | Self::Sets { keys, .. } => keys,
             Self::Absent | Self::All => &[],
         }
     }
 
     pub fn keys_mut(&mut self) -> &mut [Expr] {
         match self {
-            Self::Keys(keys) => keys,
+            Self::Keys(keys) | Self::Sets { keys, .. } => keys,
             Self::Absent | Self::All => &mut [],
         }
     }

@@ -1,8 +1,12 @@
 //! Ways through the tree. Walks over an expression stop at its subqueries, whose names and
 //! aggregates are their own.
 
-use super::{Body, Expr, ExprKind, Item, JoinCondition, Query, Relation, Select, WindowFunction};
-use crate::Span;
+use std::convert::Infallible;
+
+use super::{
+    Body, Expr, ExprKind, Ident, Item, JoinCondition, Query, Relation, Select, WindowFunction,
+};
+use crate::{ScalarFunction, Span};
 
 /// The body of `children` and `children_mut`, which differ only in how they borrow.
 macro_rules! children {
@@ -14,6 +18,7 @@ macro_rules! children {
             | ExprKind::Path(_)
             | ExprKind::TableColumn(_)
             | ExprKind::Metric(_)
+            | ExprKind::Followed(_)
             | ExprKind::Exists(_)
             | ExprKind::Subquery(_) => {}
             ExprKind::Negate(expr)
@@ -22,6 +27,7 @@ macro_rules! children {
             | ExprKind::InQuery { expr, .. }
             | ExprKind::Cast { expr, .. }
             | ExprKind::DateTrunc(_, expr)
+            | ExprKind::Period(_, expr)
             | ExprKind::Extract(_, expr)
             | ExprKind::Sourced(_, expr)
             | ExprKind::Time(_, expr) => all.push($($borrow)+ **expr),
@@ -110,6 +116,11 @@ impl Expr {
         Ok(())
     }
 
+    /// [`Self::substitute`], where nothing can go wrong.
+    pub fn replace(&mut self, replace: &mut impl FnMut(&Self) -> Option<Self>) {
+        let Ok(()) = self.substitute::<Infallible>(&mut |node| Ok(replace(node)));
+    }
+
     /// Moves every node to `span`, as when a definition is put where its name was written.
     #[must_use]
     pub fn placed_at(mut self, span: Span) -> Self {
@@ -143,6 +154,11 @@ impl ExprKind {
     /// Whether this names a value of the current row.
     pub fn is_name(&self) -> bool {
         matches!(self, Self::Column { .. } | Self::Path(_) | Self::TableColumn(_))
+    }
+
+    /// Whether this is a name, or another leaf whose value is the current row's own.
+    pub fn reads_row(&self) -> bool {
+        self.is_name() || matches!(self, Self::Followed(_) | Self::Call(ScalarFunction::Random, _))
     }
 
     /// Whether this makes one value of many rows: a metric or a plain aggregate.
@@ -222,6 +238,25 @@ impl Query {
 }
 
 impl Relation {
+    /// The name and alias of each table or CTE that this joins, subqueries aside.
+    pub fn tables(&self) -> Vec<(&[Ident], Option<&Ident>)> {
+        match self {
+            Self::Table { name, alias } => vec![(name, alias.as_ref())],
+            Self::Subquery { .. } => Vec::new(),
+            Self::Join(join) => [join.left.tables(), join.right.tables()].concat(),
+        }
+    }
+
+    /// The conditions of its joins, subqueries aside.
+    pub fn conditions(&self) -> Vec<&Expr> {
+        let Self::Join(join) = self else { return Vec::new() };
+        let mut all = [join.left.conditions(), join.right.conditions()].concat();
+        if let JoinCondition::On(on) = &join.condition {
+            all.push(on);
+        }
+        all
+    }
+
     fn each_select<E>(&mut self, visit: &mut Visit<'_, E>) -> Result<(), E> {
         match self {
             Self::Table { .. } => Ok(()),

@@ -6,15 +6,28 @@ use sqlparser::tokenizer::Token;
 
 use super::{Parser, Result};
 use crate::{
-    AggregateFunction, DatePart, Error, Grain, RankingFunction, ScalarFunction, Type,
+    AggregateFunction, Error, RankingFunction, ScalarFunction, Type,
     ast::{
-        Aggregate, BinaryOp, Case, Expr, ExprKind, Frame, FrameBound, Ident, TimeFunction, Window,
-        WindowFunction,
+        Aggregate, BinaryOp, Case, Expr, ExprKind, Frame, FrameBound, Ident, Window, WindowFunction,
     },
 };
 
 /// Names with a grammar of their own, for suggestions.
-const FORMS: [&str; 6] = ["agg", "measure", "cast", "date_trunc", "date_part", "extract"];
+const FORMS: &[&str] = &[
+    "agg",
+    "measure",
+    "cast",
+    "date_trunc",
+    "date_part",
+    "extract",
+    "shift",
+    "rolling",
+    "cumulative",
+    "earliest",
+    "latest",
+    "fill",
+    "followed_by",
+];
 
 impl Parser<'_> {
     pub(super) fn call(&mut self) -> Result<ExprKind> {
@@ -36,7 +49,10 @@ impl Parser<'_> {
             "agg" | "measure" => ExprKind::Metric(self.any_name()?),
             "column" => ExprKind::TableColumn(self.any_name()?),
             "sourced" => ExprKind::Sourced(self.any_name()?, Box::new(self.next_argument()?)),
-            "shift" | "rolling" | "cumulative" => self.time_function(name)?,
+            "shift" | "rolling" | "cumulative" | "earliest" | "latest" | "fill" => {
+                self.time_function(name)?
+            }
+            "followed_by" => self.followed()?,
             "exists" => ExprKind::Exists(Box::new(self.query()?)),
             "cast" | "try_cast" => {
                 let expr = self.expr()?;
@@ -44,7 +60,7 @@ impl Parser<'_> {
                 self.cast_of(expr, name.text == "try_cast")?
             }
             "date" => self.expr()?.cast(Type::Date).kind,
-            "date_trunc" => ExprKind::DateTrunc(self.grain()?, Box::new(self.next_argument()?)),
+            "date_trunc" => self.date_trunc()?,
             "date_part" => ExprKind::Extract(self.date_part()?, Box::new(self.next_argument()?)),
             "extract" => {
                 let part = self.date_part()?;
@@ -72,7 +88,7 @@ impl Parser<'_> {
         })
     }
 
-    fn next_argument(&mut self) -> Result<Expr> {
+    pub(super) fn next_argument(&mut self) -> Result<Expr> {
         self.expect(&Token::Comma)?;
         self.expr()
     }
@@ -90,46 +106,6 @@ impl Parser<'_> {
         };
         let message = format!("{} takes {wanted}, not {}", name.text.to_uppercase(), args.len());
         Err(Error::invalid(message).at(name.span))
-    }
-
-    fn grain(&mut self) -> Result<Grain> {
-        self.unit("grain", Grain::named, Grain::names())
-    }
-
-    fn date_part(&mut self) -> Result<DatePart> {
-        self.unit("date part", DatePart::named, DatePart::names())
-    }
-
-    /// A unit of time, with or without quotes.
-    fn unit<'n, T>(
-        &mut self,
-        noun: &str,
-        named: fn(&str) -> Option<T>,
-        names: impl Iterator<Item = &'n str>,
-    ) -> Result<T> {
-        let span = self.here();
-        let word = match self.eat_text() {
-            Some(text) => text.to_lowercase(),
-            None => self.any_name()?.text,
-        };
-        named(&word).ok_or_else(|| {
-            let names: Vec<_> = names.collect();
-            let all = format!("a {noun} is one of {}", names.join(", "));
-            Error::unknown(noun, &word, names).or_help(all).at(span)
-        })
-    }
-
-    fn time_function(&mut self, name: &Ident) -> Result<ExprKind> {
-        let metrics = Box::new(self.expr()?);
-        let function = if name.text == "cumulative" {
-            TimeFunction::Cumulative(self.eat(&Token::Comma).then(|| self.grain()).transpose()?)
-        } else {
-            self.expect(&Token::Comma)?;
-            let make =
-                if name.text == "shift" { TimeFunction::Shift } else { TimeFunction::Rolling };
-            make(self.interval()?)
-        };
-        Ok(ExprKind::Time(function, metrics))
     }
 
     /// `text, start [, length]` or `text [FROM start] [FOR length]`.
@@ -164,12 +140,20 @@ impl Parser<'_> {
     }
 
     fn aggregate(&mut self, name: &Ident, function: AggregateFunction) -> Result<ExprKind> {
+        let is_percentile = matches!(
+            function,
+            AggregateFunction::PercentileCont | AggregateFunction::PercentileDisc
+        );
         let mut aggregate = self.parenthesised(|parser| {
             let distinct = !parser.eat_words("all") && parser.eat_words("distinct");
             let rows = function == AggregateFunction::Count && !distinct && parser.eat(&Token::Mul);
-            let args = if rows { Vec::new() } else { parser.arguments(name, function.arity())? };
+            let arity = if is_percentile { 1..=2 } else { function.arity() };
+            let args = if rows { Vec::new() } else { parser.arguments(name, arity)? };
             Ok(Aggregate { function, args, distinct, filter: None })
         })?;
+        if is_percentile && aggregate.args.len() == 1 {
+            aggregate.args.insert(0, self.within_group()?);
+        }
         while self.word(0) == "filter" && self.lexeme(1).token == Token::LParen {
             let condition = self.filter_clause()?;
             aggregate.filter = Expr::all(aggregate.filter.into_iter().chain([condition]));
@@ -178,6 +162,19 @@ impl Parser<'_> {
             return self.window(WindowFunction::Aggregate(aggregate));
         }
         Ok(ExprKind::Aggregate(Box::new(aggregate)))
+    }
+
+    /// What a percentile is taken of, in the standard's spelling.
+    fn within_group(&mut self) -> Result<Expr> {
+        self.expect_words("within group")?;
+        self.parenthesised(|parser| {
+            parser.expect_words("order by")?;
+            let value = parser.expr()?;
+            if !parser.eat_words("asc") && parser.word(0) == "desc" {
+                return parser.refuse("DESC in WITHIN GROUP");
+            }
+            Ok(value)
+        })
     }
 
     fn filter_clause(&mut self) -> Result<Expr> {
@@ -239,6 +236,6 @@ impl Parser<'_> {
 fn unknown_function(name: &Ident) -> Error {
     let known = (ScalarFunction::names().chain(AggregateFunction::names()))
         .chain(RankingFunction::names())
-        .chain(FORMS);
+        .chain(FORMS.iter().copied());
     Error::unknown("function", &name.text, known).at(name.span)
 }

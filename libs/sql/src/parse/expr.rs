@@ -75,7 +75,10 @@ impl Parser<'_> {
             Binding::Is => self.is(left)?,
             Binding::Membership => self.membership(left)?,
             Binding::Postfix if self.eat(&Token::DoubleColon) => self.cast_of(left, false)?,
-            Binding::Postfix if self.word(0) == "at" => return self.refuse("AT TIME ZONE"),
+            Binding::Postfix if self.word(0) == "at" => {
+                self.expect_words("at time zone")?;
+                ExprKind::Call(ScalarFunction::Timezone, vec![self.operand()?, left])
+            }
             Binding::Postfix => self.filter_of(left)?,
             _ => {
                 let symbol = self.peek().clone();
@@ -204,6 +207,9 @@ impl Parser<'_> {
         if let Some(literal) = self.literal()? {
             return Ok(ExprKind::Literal(literal));
         }
+        if let Some(value) = self.eat_parameter()? {
+            return Ok(value);
+        }
         if self.eat(&Token::AtSign) {
             return Ok(ExprKind::Path(self.dotted_name()?));
         }
@@ -213,21 +219,24 @@ impl Parser<'_> {
         let word = self.word(0);
         let callable = matches!(word, "cast" | "left" | "right") || self.at_name();
         match self.peek() {
-            Token::Placeholder(name) => {
-                self.parameter(&name.trim_start_matches('$').to_lowercase())
-            }
             _ if callable && self.lexeme(1).token == Token::LParen => self.call(),
             _ if !is_reserved(word) && callable => self.column(),
             _ => self.clock().ok_or_else(|| self.expected(EXPRESSION)),
         }
     }
 
-    fn parameter(&mut self, name: &str) -> Result<ExprKind> {
+    /// Takes a parameter if one comes next, and gives its value.
+    pub(super) fn eat_parameter(&mut self) -> Result<Option<ExprKind>> {
+        let Token::Placeholder(written) = self.peek() else { return Ok(None) };
         let Some(parameters) = self.parameters else { return self.refuse("a parameter") };
-        let span = self.here();
+        let (name, span) = (written.trim_start_matches('$').to_lowercase(), self.here());
+        let Some(value) = parameters.get(&name) else {
+            let error = Error::unknown("parameter", &name, parameters.keys().map(String::as_str));
+            let help = format!("{} parameter(s) came with the query", parameters.len());
+            return Err(error.or_help(help).at(span));
+        };
         self.advance();
-        let unknown = || Error::unknown("parameter", name, parameters.keys().map(String::as_str));
-        Ok(parameters.get(name).ok_or_else(|| unknown().at(span))?.clone().placed_at(span).kind)
+        Ok(Some(value.clone().placed_at(span).kind))
     }
 
     /// `CURRENT_DATE` and `CURRENT_TIMESTAMP`, which need no parentheses.

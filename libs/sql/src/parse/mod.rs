@@ -6,9 +6,11 @@
 
 mod call;
 mod expr;
+mod grouping;
 mod lex;
 mod query;
 mod relation;
+mod time;
 mod types;
 mod words;
 

@@ -6,10 +6,13 @@ use super::{Parser, Result, words};
 use crate::{
     Error, ErrorKind,
     ast::{
-        Body, Cte, Expr, GroupBy, Ident, Item, Literal, OrderBy, Paging, Query, Relation, Select,
+        Body, Cte, Expr, ExprKind, Ident, Item, Literal, OrderBy, Paging, Query, Relation, Select,
         SetOperation, SetOperator, Setting, Statement,
     },
 };
+
+/// The most rows in VALUES. Each is a SELECT to the engine.
+const MAX_VALUES: usize = 1000;
 
 impl Parser<'_> {
     pub(super) fn statement(&mut self) -> Result<Statement> {
@@ -37,6 +40,7 @@ impl Parser<'_> {
 
     pub(super) fn at_query(&self) -> bool {
         matches!(self.word(0), "select" | "with")
+            || (self.word(0) == "values" && self.lexeme(1).token == Token::LParen)
     }
 
     pub(super) fn query(&mut self) -> Result<Query> {
@@ -101,7 +105,7 @@ impl Parser<'_> {
     fn query_operand(&mut self) -> Result<Query> {
         match self.word(0) {
             "select" => self.select().map(Query::from),
-            "values" => self.refuse("VALUES"),
+            "values" => self.values(),
             word if words::begins_command(word) => {
                 let message = format!("{} is not supported: only queries run", word.to_uppercase());
                 Err(Error::new(ErrorKind::Unsupported, message).at(self.here()))
@@ -109,6 +113,24 @@ impl Parser<'_> {
             _ if self.peek() == &Token::LParen => self.parenthesised(Self::query),
             _ => Err(self.expected("SELECT")),
         }
+    }
+
+    /// `VALUES`, as the union of its rows.
+    fn values(&mut self) -> Result<Query> {
+        self.expect_words("values")?;
+        let rows = self.list(|parser| parser.parenthesised(|parser| parser.list(Self::expr)))?;
+        if rows.len() > MAX_VALUES {
+            let message = format!("VALUES has more than {MAX_VALUES} rows, which is the limit");
+            let error = Error::new(ErrorKind::Limit, message).at(self.here());
+            return Err(error.help("load the rows into a table"));
+        }
+        (0..=rows.len().ilog2() + 1).try_for_each(|_| self.grow())?;
+        let select = |row: Vec<Expr>| {
+            let named = |(value, number)| Item::named(value, &format!("column{number}"));
+            let items = row.into_iter().zip(1..).map(named).collect();
+            Query::from(Select { items, ..Select::default() })
+        };
+        Ok(Query::union_all(rows.into_iter().map(select).collect()).expect("a list has an item"))
     }
 
     fn select(&mut self) -> Result<Select> {
@@ -149,23 +171,6 @@ impl Parser<'_> {
         (self.eat_words("as") || (self.at_name() && !settings)).then(|| self.any_name()).transpose()
     }
 
-    fn group_by(&mut self) -> Result<GroupBy> {
-        if self.eat_words("all") {
-            return Ok(GroupBy::All);
-        }
-        self.list(Self::group_key).map(GroupBy::Keys)
-    }
-
-    fn group_key(&mut self) -> Result<Expr> {
-        match self.word(0) {
-            word @ ("rollup" | "cube") if self.lexeme(1).token == Token::LParen => {
-                self.refuse(&format!("GROUP BY {}", word.to_uppercase()))
-            }
-            "grouping" if self.word(1) == "sets" => self.refuse("GROUPING SETS"),
-            _ => self.expr(),
-        }
-    }
-
     pub(super) fn order_by(&mut self) -> Result<Vec<OrderBy>> {
         Ok(self.after("order by", |parser| parser.list(Self::order))?.unwrap_or_default())
     }
@@ -202,7 +207,16 @@ impl Parser<'_> {
     }
 
     fn row_count(&mut self) -> Result<u64> {
-        let count: i64 = self.whole_number()?;
+        let span = self.here();
+        let count: i64 = match self.eat_parameter()? {
+            None => self.whole_number()?,
+            Some(ExprKind::Literal(Literal::Number(digits) | Literal::Text(digits)))
+                if let Ok(count @ 0..) = digits.parse() =>
+            {
+                count
+            }
+            Some(_) => return Err(Error::invalid("this parameter must be a whole number").at(span)),
+        };
         self.eat_rows();
         Ok(count.unsigned_abs())
     }

@@ -2,10 +2,10 @@
 
 use super::{Dialect, Printer};
 use crate::{
-    ScalarFunction, Type,
+    AggregateFunction, ScalarFunction, Type,
     ast::{
-        Aggregate, BinaryOp, Case, Expr, ExprKind, FrameBound, Ident, Literal, TimeFunction, Truth,
-        Window, WindowFunction,
+        Aggregate, BinaryOp, Case, Expr, ExprKind, FrameBound, Ident, Literal, Truth, Window,
+        WindowFunction,
     },
 };
 
@@ -140,11 +140,19 @@ impl Printer {
                 p.push(", ");
                 p.expr(time);
             }),
+            ExprKind::Period(grain, time) => self.call("date_trunc", |p| {
+                p.text(&grain.text);
+                p.push(", ");
+                p.expr(time);
+            }),
             ExprKind::Extract(part, time) => self.call("extract", |p| {
                 p.push_upper(part.name());
                 p.push(" FROM ");
                 p.expr(time);
             }),
+            ExprKind::Call(ScalarFunction::GenerateSeries, args) if self.dialect.is_some() => {
+                self.call("unnest", |p| p.call("series", |p| p.exprs(args)));
+            }
             ExprKind::Call(function, args) => {
                 let name = match (self.dialect, function) {
                     (Some(Dialect::DataFusion), ScalarFunction::Sign) => "signum",
@@ -167,7 +175,8 @@ impl Printer {
                 }
                 self.filter(condition);
             }
-            ExprKind::Time(function, metrics) => self.time_function(*function, metrics),
+            ExprKind::Time(function, metrics) => self.time_function(function, metrics),
+            ExprKind::Followed(followed) => self.followed(followed),
         }
     }
 
@@ -215,12 +224,12 @@ impl Printer {
         self.push(keyword);
     }
 
-    fn call(&mut self, name: &'static str, arguments: impl FnOnce(&mut Self)) {
+    pub(super) fn call(&mut self, name: &'static str, arguments: impl FnOnce(&mut Self)) {
         self.push_upper(name);
         self.parenthesised(arguments);
     }
 
-    fn literal(&mut self, literal: &Literal) {
+    pub(super) fn literal(&mut self, literal: &Literal) {
         match literal {
             Literal::Null => self.push("NULL"),
             Literal::Boolean(value) => self.push(if *value { "TRUE" } else { "FALSE" }),
@@ -266,7 +275,13 @@ impl Printer {
     }
 
     fn aggregate(&mut self, aggregate: &Aggregate) {
-        self.call(aggregate.function.name(), |p| {
+        let name = match (self.dialect, aggregate.function) {
+            (Some(Dialect::DataFusion), AggregateFunction::ApproxCountDistinct) => {
+                "approx_distinct"
+            }
+            (_, function) => function.name(),
+        };
+        self.call(name, |p| {
             p.push(if aggregate.distinct { "DISTINCT " } else { "" });
             if aggregate.args.is_empty() { p.push("*") } else { p.exprs(&aggregate.args) }
         });
@@ -319,21 +334,5 @@ impl Printer {
             None => self.push("UNBOUNDED"),
         }
         self.push(direction);
-    }
-
-    fn time_function(&mut self, function: TimeFunction, metrics: &Expr) {
-        let argument = match function {
-            TimeFunction::Shift(by) | TimeFunction::Rolling(by) => Some(Literal::Interval(by)),
-            TimeFunction::Cumulative(grain) => {
-                grain.map(|grain| Literal::Text(grain.name().into()))
-            }
-        };
-        self.call(function.name(), |p| {
-            p.expr(metrics);
-            if let Some(argument) = &argument {
-                p.push(", ");
-                p.literal(argument);
-            }
-        });
     }
 }

@@ -5,6 +5,7 @@
 
 mod expr;
 mod query;
+mod time;
 
 use std::{fmt, str::FromStr};
 
@@ -50,6 +51,12 @@ impl FromStr for Dialect {
 impl fmt::Display for Statement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&Printer::run(None, |printer| printer.statement(self)))
+    }
+}
+
+impl fmt::Display for Query {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&Printer::run(None, |printer| printer.query(self)))
     }
 }
 

@@ -91,6 +91,13 @@ impl Printer {
                 self.new_line("GROUP BY ");
                 self.exprs(keys);
             }
+            GroupBy::Sets { keys, sets } => {
+                self.new_line("GROUP BY GROUPING SETS (");
+                self.list(sets, ", ", |p, set| {
+                    p.parenthesised(|p| p.list(set, ", ", |p, &key| p.expr(&keys[key])));
+                });
+                self.push(")");
+            }
         }
         self.clause("HAVING ", select.having.as_ref());
         self.clause("QUALIFY ", select.qualify.as_ref());

@@ -41,7 +41,7 @@ impl Validate {
         let verdict = gateway.validate(request).await?.into_inner();
 
         let faults = verdict.faults.into_iter().map(Fault::from);
-        let duplicates = noctua_api::try_all::<_, DuplicateKey>(verdict.duplicate_keys)?;
+        let duplicates = noctua_api::all::<_, DuplicateKey>(verdict.duplicate_keys);
         let duplicates = duplicates.into_iter().map(noctua_api::Error::from);
         let mut reports: Vec<_> = faults
             .map(|fault| Report::fault_in(&fault, &files))

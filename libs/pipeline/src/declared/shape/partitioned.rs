@@ -70,12 +70,15 @@ fn synonyms<'a>(selects: &'a [Select], values: &'a [Expr]) -> HashSet<&'a str> {
     names
 }
 
-/// What a SELECT groups by, if it aggregates.
+/// What a SELECT always groups by, if it aggregates.
 fn groups(select: &Select) -> Option<Vec<&Expr>> {
     let item = |position: usize| select.items.get(position.checked_sub(1)?)?.expr();
+    let meant = |key| Expr::as_position(key).and_then(item).unwrap_or(key);
     match &select.group_by {
-        GroupBy::Keys(keys) => {
-            Some(keys.iter().map(|key| key.as_position().and_then(item).unwrap_or(key)).collect())
+        GroupBy::Keys(keys) => Some(keys.iter().map(meant).collect()),
+        GroupBy::Sets { keys, sets } => {
+            let in_all = (0..keys.len()).filter(|at| sets.iter().all(|set| set.contains(at)));
+            Some(in_all.map(|at| meant(&keys[at])).collect())
         }
         GroupBy::Absent if !select.nodes().any(|node| node.kind.aggregates()) => None,
         GroupBy::Absent | GroupBy::All => {
@@ -124,9 +127,12 @@ mod tests {
             ("SELECT k, RANK() OVER (ORDER BY SUM(v)) FROM i.x GROUP BY k", window),
             ("SELECT k, SUM(v) OVER (PARTITION BY w ORDER BY k) FROM i.x", window),
             ("SELECT k, v / (SELECT SUM(v) FROM i.x WHERE k > 0) FROM i.x", aggregate),
+            ("SELECT k, w, SUM(v) FROM i.x GROUP BY k, ROLLUP (w)", None),
+            ("SELECT k, w, SUM(v) FROM i.x GROUP BY ROLLUP (k, w)", aggregate),
             ("SELECT w, MAX(k) AS k FROM i.x GROUP BY w", aggregate),
             (
-                "WITH t AS (SELECT w, AVG(v) AS a FROM i.x GROUP BY 1) SELECT k, a FROM i.x JOIN t USING (w)",
+                "WITH t AS (SELECT w, AVG(v) AS a FROM i.x GROUP BY 1)
+                 SELECT k, a FROM i.x JOIN t USING (w)",
                 aggregate,
             ),
             ("SELECT k FROM (SELECT k FROM i.x ORDER BY v LIMIT 3) t", Some("LIMIT or OFFSET")),

@@ -5,13 +5,16 @@ use noctua_sql::{
     ast::{Expr, ExprKind, Literal},
 };
 
-use super::{Scope, Ty, literal};
+use noctua_time::Zone;
+
+use super::{Scope, Ty, literal, zone};
 use crate::Result;
 
 /// An expression that has been bound, and its type.
 pub(super) struct Typed<'e> {
     pub(super) expr: &'e mut Expr,
     pub(super) ty: Ty,
+    pub(super) zone: Zone,
 }
 
 impl Typed<'_> {
@@ -25,8 +28,9 @@ impl Typed<'_> {
         let span = self.expr.span;
         match (&mut self.expr.kind, self.ty) {
             (ExprKind::Literal(Literal::Text(text)), _) if to != Type::Text => {
-                *self.expr =
-                    literal::read(text, to).map_err(|error| error.at(span))?.placed_at(span);
+                *self.expr = literal::read(text, to, self.zone)
+                    .map_err(|error| error.at(span))?
+                    .placed_at(span);
             }
             (_, Some(from)) if from == to => {}
             (ExprKind::Literal(Literal::Typed(Type::Decimal { .. }, digits)), _)
@@ -36,12 +40,13 @@ impl Typed<'_> {
                 self.expr.kind = ExprKind::Literal(Literal::Number(format!("{digits}{point}")));
             }
             (ExprKind::Literal(Literal::Typed(from, text)), _) if from.is_temporal() => {
-                *self.expr = literal::read(text, to)?.placed_at(span);
+                *self.expr = literal::read(text, to, self.zone)?.placed_at(span);
             }
             // The engine widens these by itself, to whatever precision they need.
             (_, Some(from)) if is_exact(from) && is_exact(to) => {}
             (_, None) if to == Type::Other => {}
-            _ => *self.expr = self.expr.take().cast(to),
+            (_, Some(from)) => *self.expr = zone::cast(self.expr.take(), from, to, self.zone),
+            (_, None) => *self.expr = self.expr.take().cast(to),
         }
         self.ty = Some(to);
         Ok(())
@@ -120,9 +125,9 @@ pub(super) fn unify(operands: &mut [Typed<'_>]) -> Result<Ty> {
     Ok(Some(ty))
 }
 
-impl Scope<'_> {
+impl Scope<'_, '_> {
     pub(super) fn typed<'e>(&self, expr: &'e mut Expr) -> Result<Typed<'e>> {
-        Ok(Typed { ty: self.expr(expr)?, expr })
+        Ok(Typed { ty: self.expr(expr)?, expr, zone: self.cx.zone })
     }
 
     pub(super) fn all_typed<'e>(

@@ -1,18 +1,18 @@
 //! Binds an expression, by its kind.
 
 use noctua_sql::{
-    Error, Type,
+    AggregateFunction, Error, Type,
     ast::{Case, Expr, ExprKind, Query, Truth},
 };
 
 use super::{
     Scope, Ty,
     coerce::{self, NUMBER},
-    literal, time,
+    literal, time, zone,
 };
 use crate::Result;
 
-impl Scope<'_> {
+impl Scope<'_, '_> {
     pub(super) fn expr(&self, expr: &mut Expr) -> Result<Ty> {
         let span = expr.span;
         self.node(expr).map_err(|error| if error.span.is_some() { error } else { error.at(span) })
@@ -20,7 +20,7 @@ impl Scope<'_> {
 
     fn node(&self, expr: &mut Expr) -> Result<Ty> {
         match &mut expr.kind {
-            ExprKind::Literal(value) => literal::bind(value),
+            ExprKind::Literal(value) => literal::bind(value, self.cx.zone),
             ExprKind::Column { table, name } => Ok(self.column(table.as_ref(), name)),
             ExprKind::Negate(operand) => match self.typed(operand)? {
                 interval if interval.ty == Some(Type::Interval) => Ok(interval.ty),
@@ -38,6 +38,7 @@ impl Scope<'_> {
             ExprKind::InQuery { expr, query, .. } => {
                 let (mut value, member) = (self.typed(expr)?, self.only_column(query)?);
                 let ty = coerce::common(value.firm_type(), member)?;
+                zone::check_alike(ty, member, self.cx.zone)?;
                 ty.into_iter().try_for_each(|ty| value.convert(ty)).and(BOOLEAN)
             }
             ExprKind::Exists(query) => self.query(query).and(BOOLEAN),
@@ -68,13 +69,21 @@ impl Scope<'_> {
                 expr.kind = replacement.kind;
                 Ok(ty)
             }
-            ExprKind::Aggregate(aggregate) => self.aggregate(aggregate),
+            ExprKind::Aggregate(aggregate) => {
+                let (function, ty) = (aggregate.function, self.aggregate(aggregate)?);
+                if function == AggregateFunction::ApproxCountDistinct {
+                    *expr = expr.take().cast(Type::BigInt);
+                }
+                Ok(ty)
+            }
             ExprKind::Window(window) => self.window(window),
             ExprKind::Path(_)
             | ExprKind::TableColumn(_)
             | ExprKind::Metric(_)
             | ExprKind::Sourced(..)
             | ExprKind::Filter { .. }
+            | ExprKind::Period(..)
+            | ExprKind::Followed(_)
             | ExprKind::Time(..) => Err(Error::invalid(format!("`{expr}` cannot stand here"))),
         }
     }

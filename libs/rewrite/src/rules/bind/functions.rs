@@ -1,19 +1,24 @@
 //! What each function takes and gives.
 
 use noctua_sql::{
-    AggregateFunction, RankingFunction, ScalarFunction, Type,
-    ast::{Aggregate, Expr, Window, WindowFunction},
+    AggregateFunction, Error, RankingFunction, ScalarFunction, Type,
+    ast::{Aggregate, Expr, ExprKind, Literal, Window, WindowFunction},
 };
 
 use super::{
     Scope, Ty,
-    coerce::{BOOLEAN, INTEGER, Kind, NUMBER, TEXT, Typed, unify},
+    coerce::{BOOLEAN, INTEGER, Kind, NUMBER, TEXT, TIME, Typed, unify},
+    zone,
 };
-use crate::Result;
+use crate::{Result, rules::read_clock};
 
-impl Scope<'_> {
+impl Scope<'_, '_> {
     pub(super) fn call(&self, function: ScalarFunction, mut args: Vec<Expr>) -> Result<(Expr, Ty)> {
         use ScalarFunction::*;
+        if let Some(mut value) = read_clock::value(function, self.cx) {
+            return self.expr(&mut value).map(|ty| (value, ty));
+        }
+        self.cx.volatile.update(|volatile| volatile || function == Random);
         let name = function.name().to_uppercase();
         let mut typed = self.all_typed(&mut args)?;
         let mut takes =
@@ -28,10 +33,19 @@ impl Scope<'_> {
             Length | Strpos => takes(&[TEXT; 2], Type::Integer)?,
             StartsWith | EndsWith | RegexpLike => takes(&[TEXT; 3], Type::Boolean)?,
             MakeDate => takes(&[INTEGER; 3], Type::Date)?,
-            CurrentDate => Some(Type::Date),
-            Now | ToTimestamp => {
+            Timezone => {
+                let time = typed.remove(1);
+                return zone::at_time_zone(typed[0].expr, time);
+            }
+            GenerateSeries => series(&mut typed)?,
+            Grouping => return Err(Error::invalid("GROUPING needs a GROUP BY")),
+            CurrentDate | Now | ToTimestamp => {
                 let ty = takes(&[NUMBER], Type::Instant)?;
                 return Ok((Expr::call(function, args).cast(Type::Instant), ty));
+            }
+            Greatest | Least if typed.len() == 1 => {
+                let ty = typed[0].ty;
+                return Ok((args.remove(0), ty));
             }
             Coalesce | NullIf | Greatest | Least => unify(&mut typed)?,
             Abs => Some(typed[0].expect(&name, NUMBER)?),
@@ -62,6 +76,18 @@ impl Scope<'_> {
         let mut args = self.all_typed(&mut aggregate.args)?;
         Ok(Some(match aggregate.function {
             Count => Type::BigInt,
+            // As text, a value hashes the same whatever its width.
+            ApproxCountDistinct => {
+                *args[0].expr = args[0].expr.take().cast(Type::Text);
+                Type::BigInt
+            }
+            PercentileCont | PercentileDisc => {
+                check_fraction(&mut args[1], &name)?;
+                if aggregate.function == PercentileCont {
+                    args[0].as_double(&name)?;
+                }
+                return Ok(args[0].ty);
+            }
             Min | Max => return Ok(args[0].ty),
             BoolAnd | BoolOr => args[0].expect(&name, BOOLEAN)?,
             Sum => match args[0].expect(&name, NUMBER)? {
@@ -70,7 +96,8 @@ impl Scope<'_> {
                 ty => ty,
             },
             // On exact numbers the engine would cut a mean or a median short.
-            Avg | Median | StddevSamp | StddevPop | VarSamp | VarPop | CovarSamp | CovarPop => {
+            Avg | Median | StddevSamp | StddevPop | VarSamp | VarPop | CovarSamp | CovarPop
+            | VarPooled => {
                 args.iter_mut().try_for_each(|arg| arg.as_double(&name))?;
                 Type::Double
             }
@@ -99,6 +126,39 @@ impl Scope<'_> {
                 unify(&mut args)
             }
         }
+    }
+}
+
+/// Whole numbers, or times a fixed interval apart.
+fn series(args: &mut [Typed<'_>]) -> Result<Ty> {
+    let name = "GENERATE_SERIES";
+    if args.get(2).is_none_or(|step| step.ty != Some(Type::Interval)) {
+        args.iter_mut().try_for_each(|arg| {
+            arg.expect(name, INTEGER)?;
+            *arg.expr = arg.expr.take().cast(Type::BigInt);
+            Ok::<_, Error>(())
+        })?;
+        return Ok(Some(Type::BigInt));
+    }
+    expect(&mut args[..2], name, &[TIME; 2])?;
+    let ty = unify(&mut args[..2])?.filter(|ty| *ty != Type::Date).unwrap_or(Type::Timestamp);
+    let in_days = matches!(args[2].expr.kind, ExprKind::Literal(Literal::Interval(by)) if by.months != 0 || by.days != 0);
+    if in_days && args[0].is_zoned() {
+        return Err(Error::unsupported("a series of instants by days, with a time_zone set"));
+    }
+    args[..2].iter_mut().try_for_each(|arg| arg.convert(ty))?;
+    Ok(Some(ty))
+}
+
+fn check_fraction(fraction: &mut Typed<'_>, function: &str) -> Result<()> {
+    let span = fraction.expr.span;
+    match &fraction.expr.kind {
+        ExprKind::Literal(Literal::Number(digits) | Literal::Typed(_, digits))
+            if digits.parse().is_ok_and(|value: f64| value <= 1.0) =>
+        {
+            fraction.as_double(function)
+        }
+        _ => Err(Error::invalid(format!("{function} needs a number from 0 to 1 here")).at(span)),
     }
 }
 

@@ -1,17 +1,19 @@
 //! Gives literals their types, and one spelling that every engine reads.
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
+use chrono::NaiveTime;
 use noctua_sql::{
     Error, Type,
     ast::{Expr, ExprKind, Literal},
 };
+
+use noctua_time::{Axis, Written, Zone};
 
 use super::Ty;
 use crate::Result;
 
 const MAX_PRECISION: usize = 38;
 
-pub(super) fn bind(literal: &mut Literal) -> Result<Ty> {
+pub(super) fn bind(literal: &mut Literal, zone: Zone) -> Result<Ty> {
     Ok(Some(match literal {
         Literal::Null => return Ok(None),
         Literal::Boolean(_) => Type::Boolean,
@@ -24,19 +26,20 @@ pub(super) fn bind(literal: &mut Literal) -> Result<Ty> {
             *literal = Literal::Typed(ty, std::mem::take(digits));
             ty
         }
+        Literal::Typed(ty @ Type::Decimal { .. }, _) => *ty,
         Literal::Typed(ty, text) => {
             // An offset is never dropped: it makes the literal an instant.
-            if *ty == Type::Timestamp && instant(text).is_some() {
+            if *ty == Type::Timestamp && matches!(Written::read(text), Some(Written::Instant(_))) {
                 *ty = Type::Instant;
             }
-            *text = respell(text, *ty).ok_or_else(|| misspelt(text, *ty))?;
+            *text = respell(text, *ty, zone).ok_or_else(|| misspelt(text, *ty))?;
             *ty
         }
     }))
 }
 
 /// The value of type `ty` that `text` spells.
-pub(super) fn read(text: &str, ty: Type) -> Result<Expr> {
+pub(super) fn read(text: &str, ty: Type, zone: Zone) -> Result<Expr> {
     let literal = match ty {
         Type::Boolean => match text.trim().to_lowercase().as_str() {
             "true" | "t" | "yes" | "on" | "1" => Some(Literal::Boolean(true)),
@@ -46,7 +49,7 @@ pub(super) fn read(text: &str, ty: Type) -> Result<Expr> {
         Type::Interval => Some(Literal::Interval(text.parse()?)),
         Type::Text | Type::Binary | Type::Other => Some(Literal::Text(text.to_owned())),
         _ if ty.is_numeric() => return number(text.trim(), ty).ok_or_else(|| misspelt(text, ty)),
-        _ => respell(text, ty).map(|text| Literal::Typed(ty, text)),
+        _ => respell(text, ty, zone).map(|text| Literal::Typed(ty, text)),
     };
     literal.map(Expr::literal).ok_or_else(|| misspelt(text, ty))
 }
@@ -74,7 +77,7 @@ fn decimal_type(digits: &str) -> Option<Type> {
 }
 
 /// A date or time in ISO 8601. An instant is given in UTC.
-fn respell(text: &str, ty: Type) -> Option<String> {
+fn respell(text: &str, ty: Type, zone: Zone) -> Option<String> {
     let text = text.trim();
     if ty == Type::Time {
         let formats = ["%H:%M:%S%.f", "%H:%M"];
@@ -82,36 +85,9 @@ fn respell(text: &str, ty: Type) -> Option<String> {
             formats.iter().find_map(|f| NaiveTime::parse_from_str(text, f).ok())?.to_string(),
         );
     }
-    let time = instant(text).or_else(|| local(text))?;
-    match ty {
-        // Dropping a time of day would move the bound of a range without a word.
-        Type::Date => (time.time() == NaiveTime::MIN).then(|| time.date().to_string()),
-        Type::Instant => Some(format!("{time}Z")),
-        _ => Some(time.to_string()),
-    }
-}
-
-fn local(text: &str) -> Option<NaiveDateTime> {
-    let text = iso(text)?;
-    let parse = |format| NaiveDateTime::parse_from_str(&text, format).ok();
-    let midnight = || NaiveDate::parse_from_str(&text, "%F").ok().map(NaiveDateTime::from);
-    parse("%F %T%.f").or_else(|| parse("%F %R")).or_else(midnight)
-}
-
-fn instant(text: &str) -> Option<NaiveDateTime> {
-    let text = iso(text)?.replace("UTC", "Z");
-    let parse = |format| DateTime::parse_from_str(&text, format).ok();
-    Some(parse("%F %T%.f %#z").or_else(|| parse("%F %R %#z"))?.naive_utc())
-}
-
-/// `text` with a space before its time, if it starts with a whole year. chrono would read
-/// `01-02-03` as a date in the year 1.
-fn iso(text: &str) -> Option<String> {
-    let text = text.trim().to_uppercase();
-    let (year, _) = text.split_once('-')?;
-    let at_time = text.find('T').filter(|&at| text[..at].ends_with(|c: char| c.is_ascii_digit()));
-    (year.len() == 4)
-        .then(|| if at_time.is_some() { text.replacen('T', " ", 1) } else { text.clone() })
+    // Dropping a time of day would move the bound of a range without a word.
+    let time = Axis { ty, zone }.typed(Written::read(text)?, ty)?;
+    Some(time.to_string().replace('T', " "))
 }
 
 fn misspelt(text: &str, ty: Type) -> Error {

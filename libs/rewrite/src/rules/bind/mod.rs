@@ -19,13 +19,13 @@ mod literal;
 mod membership;
 mod operators;
 mod ordering;
+mod repeats;
 mod time;
+mod zone;
 
 use noctua_sql::{
-    Error, TableName, Type,
-    ast::{
-        Body, Expr, Ident, Item, JoinCondition, Query, Relation, Select, SetOperation, SetOperator,
-    },
+    TableName, Type,
+    ast::{Body, Expr, Ident, Item, JoinCondition, Query, Relation, Select, SetOperation},
 };
 
 pub(crate) use self::coerce::common;
@@ -46,15 +46,15 @@ pub(crate) fn bind(query: &mut Query, cx: &Context<'_>) -> Result<Vec<Ty>> {
 }
 
 /// The CTEs and tables in sight. Earlier rules have checked every name, and qualified it.
-struct Scope<'a> {
-    cx: &'a Context<'a>,
+struct Scope<'a, 'm> {
+    cx: &'a Context<'m>,
     ctes: Vec<(String, Columns)>,
     tables: Vec<(String, Columns)>,
-    outer: Option<&'a Scope<'a>>,
+    outer: Option<&'a Scope<'a, 'm>>,
 }
 
-impl Scope<'_> {
-    fn inner(&self) -> Scope<'_> {
+impl<'m> Scope<'_, 'm> {
+    fn inner(&self) -> Scope<'_, 'm> {
         Scope { cx: self.cx, ctes: Vec::new(), tables: Vec::new(), outer: Some(self) }
     }
 
@@ -69,6 +69,7 @@ impl Scope<'_> {
     }
 
     fn query(&self, query: &mut Query) -> Result<Columns> {
+        repeats::count_repeats(query);
         let mut scope = self.inner();
         for cte in &mut query.with {
             let columns = scope.query(&mut cte.query)?;
@@ -81,13 +82,10 @@ impl Scope<'_> {
     }
 
     fn set_operation(&self, set: &mut SetOperation) -> Result<Columns> {
-        if set.all && set.operator != SetOperator::Union {
-            // DataFusion runs these without counting repeated rows.
-            return Err(Error::unsupported("ALL after INTERSECT or EXCEPT"));
-        }
         let (mut columns, others) = (self.query(&mut set.left)?, self.query(&mut set.right)?);
         let places = set.right.first_select_mut().exprs().map(|expr| expr.span);
         for (((_, ty), (_, other)), span) in columns.iter_mut().zip(others).zip(places) {
+            zone::check_alike(*ty, other, self.cx.zone).map_err(|error| error.at(span))?;
             *ty = coerce::common(*ty, other).map_err(|error| error.at(span))?;
         }
         Ok(columns)

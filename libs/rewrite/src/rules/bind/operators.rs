@@ -5,14 +5,16 @@ use noctua_sql::{
     ast::{BinaryOp, Case, Expr, ExprKind, Literal},
 };
 
+use noctua_time::Zone;
+
 use super::{
     Scope, Ty,
     coerce::{NUMBER, TEXT, Typed, unify},
-    time,
+    time, zone,
 };
 use crate::Result;
 
-impl Scope<'_> {
+impl Scope<'_, '_> {
     pub(super) fn binary(
         &self,
         left: &mut Expr,
@@ -82,6 +84,18 @@ impl Scope<'_> {
             || (matches!(from, Type::Timestamp | Type::Instant) && to == Type::Time);
         if !possible {
             return Err(Error::invalid(format!("{from} cannot be cast to {to}")));
+        }
+        if value.zone != Zone::UTC
+            && from != to
+            && [from, to].contains(&Type::Instant)
+            && to != Type::Text
+        {
+            if lenient && from == Type::Text {
+                return Err(Error::unsupported(
+                    "TRY_CAST of text to an instant, with a time_zone set",
+                ));
+            }
+            return Ok(zone::cast(value.expr.take(), from, to, value.zone));
         }
         let value = value.expr.take();
         // The engine would cut the fraction off.

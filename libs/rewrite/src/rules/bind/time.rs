@@ -8,12 +8,21 @@ use noctua_sql::{
 use super::{
     Ty,
     coerce::{TIME, Typed, unify},
+    zone,
 };
 use crate::Result;
 
 /// A day or anything coarser is a DATE, whatever it is cut from.
 pub(super) fn truncate(grain: Grain, mut time: Typed<'_>) -> Result<(Expr, Type)> {
     let mut ty = time.expect(&format!("the grain `{}`", grain.name()), TIME)?;
+    if grain == Grain::Hour && time.is_zoned() {
+        // Going back from the instant keeps the hour that a clock change repeats as two buckets.
+        let local = zone::cast(time.expr.clone(), ty, Type::Timestamp, time.zone);
+        return Ok((Expr::form("a - (b - DATE_TRUNC('hour', b))", [time.expr.take(), local]), ty));
+    }
+    if grain >= Grain::Day {
+        time.on_the_wall_clock()?;
+    }
     if grain == Grain::Day {
         let day = time.expr.take();
         return Ok((if ty == Type::Date { day } else { day.cast(Type::Date) }, Type::Date));
@@ -32,6 +41,9 @@ pub(super) fn extract(part: DatePart, mut time: Typed<'_>) -> Result<(Expr, Type
         (Some(Type::Interval), Epoch)
         | (Some(Type::Time), Hour | Minute | Second | Microsecond) => {}
         _ => time.expect(&format!("the date part `{}`", part.name()), TIME).map(drop)?,
+    }
+    if part != Epoch {
+        time.on_the_wall_clock()?;
     }
     let mut of = |part| time.expr.take().wrap(|time| ExprKind::Extract(part, time));
     Ok(match part {
@@ -66,6 +78,10 @@ pub(super) fn arithmetic(mut sides: [Typed<'_>; 2], op: BinaryOp) -> Result<(Exp
         // The engine would keep a DATE a DATE, and lose the hours.
         (None | Some(Type::Date | Type::Timestamp), Some(Type::Interval)) => {
             sides[0].convert(Type::Timestamp).map(|()| Type::Timestamp)?
+        }
+        (Some(Type::Instant), Some(Type::Interval)) if sides[0].is_zoned() => {
+            let moved = zone::step(sides[0].expr.take(), op, sides[1].expr.take(), sides[0].zone);
+            return Ok((moved, Some(Type::Instant)));
         }
         (Some(Type::Instant), Some(Type::Interval)) => Type::Instant,
         _ if op == BinaryOp::Subtract

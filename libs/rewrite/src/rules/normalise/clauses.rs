@@ -116,14 +116,15 @@ fn group_implicitly(select: &mut Select) {
         _ => return,
     }
     let is_key = |expr: &&Expr| {
-        expr.find(ExprKind::spans_rows).is_none() && expr.find(ExprKind::is_name).is_some()
+        let is_of_event = |kind: &ExprKind| kind.is_name() || matches!(kind, ExprKind::Followed(_));
+        expr.find(ExprKind::spans_rows).is_none() && expr.find(is_of_event).is_some()
     };
     select.group_by =
         GroupBy::of(select.items.iter().map(outputs::expr).filter(is_key).cloned().collect());
 }
 
 /// Refuses an aggregate or a window function in a `clause` that sees one row at a time.
-pub(super) fn check_row_wise(expr: &Expr, clause: &str) -> Result<()> {
+pub(in crate::rules) fn check_row_wise(expr: &Expr, clause: &str) -> Result<()> {
     let Some(found) = expr.find(ExprKind::spans_rows) else { return Ok(()) };
     let error = Error::invalid(format!("`{found}` cannot stand in {clause}")).at(found.span);
     Err(match (clause, &found.kind) {
@@ -139,6 +140,10 @@ fn check_nesting(expr: &Expr) -> Result<()> {
             node.children().into_iter().try_for_each(|part| check_row_wise(part, "an aggregate"))
         }
         ExprKind::Filter { condition, .. } => check_row_wise(condition, "FILTER"),
+        ExprKind::Time(function, inner) if inner.find(ExprKind::aggregates).is_none() => {
+            let message = format!("{} works on metrics, and `{inner}` holds none", function.name());
+            Err(Error::invalid(message).at(inner.span).help("put AGG(metric) inside it"))
+        }
         ExprKind::Sourced(_, inner) if !matches!(inner.kind, ExprKind::Aggregate(_)) => {
             Err(Error::invalid("SOURCED takes one aggregate").at(inner.span))
         }

@@ -125,7 +125,7 @@ impl<'m> Inputs<'_, 'm> {
                     .help("name dimensions and AGG(metric), or select from magic.<source>"))
             }
             (Self::Magic { magic: Magic::Source(source), .. }, _) => {
-                let columns = cx.schema(&source.table)?.columns.iter().map(|c| c.name.clone());
+                let columns = cx.columns(source)?.into_owned().columns.into_iter().map(|c| c.name);
                 let fields = cx.model.fields(source);
                 let names: indexmap::IndexSet<_> =
                     columns.chain(fields.iter().map(|f| f.name())).collect();
@@ -171,6 +171,7 @@ impl<'m> Env<'_, 'm> {
                 | ExprKind::Metric(_)
                 | ExprKind::Sourced(..)
                 | ExprKind::Filter { .. }
+                | ExprKind::Followed(_)
                 | ExprKind::Time(..),
                 Inputs::Plain(_),
             ) => {

@@ -12,7 +12,7 @@
 //!
 //! From here on, ORDER BY refers to an output only by its position, and GROUP BY never does.
 
-mod clauses;
+pub(super) mod clauses;
 mod from;
 mod inputs;
 mod outputs;

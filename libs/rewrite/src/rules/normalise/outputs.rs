@@ -32,6 +32,9 @@ pub(super) fn default_name(expr: &Expr, index: usize) -> String {
         ExprKind::DateTrunc(grain, time) if time.kind.is_name() => {
             return format!("{}__{}", default_name(time, index), grain.name());
         }
+        ExprKind::Period(grain, time) if time.kind.is_name() => {
+            return format!("{}__{}", default_name(time, index), grain.text);
+        }
         ExprKind::Aggregate(aggregate) => aggregate.function.name(),
         ExprKind::Call(function, _) => function.name(),
         ExprKind::Window(window) => match &window.function {

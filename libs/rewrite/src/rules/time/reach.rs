@@ -1,0 +1,96 @@
+//! Which events can bear on the rows that are asked for. Where in doubt, it is more of them.
+
+use noctua_model::Source;
+use noctua_sql::{Grain, Interval};
+use noctua_time::{Axis, Moment, TimeRange, TimeSet};
+
+use super::{Stage, rows::Rows};
+
+/// The longest that a period of a calendar is taken to be: a year of 53 weeks.
+pub(super) const LONGEST_PERIOD: Interval = Interval { months: 0, days: 371, micros: 0 };
+
+/// The times that fall in the window of any of `rows`.
+pub(super) fn of_windows(rows: &Rows, stages: &[Stage], axis: Axis) -> TimeSet {
+    let Some(TimeRange { start: mut first_end, end: mut last_end }) = rows.ends() else {
+        return TimeSet::default();
+    };
+    let mut start = Moment::MIN;
+    for stage in stages {
+        match stage {
+            Stage::Shift(by) => {
+                [start, first_end] = [start, first_end].map(|at| earliest_before(at, *by, axis));
+                last_end = latest_before(last_end, *by, axis);
+            }
+            Stage::Rolling(length) => start = start.max(earliest_before(first_end, *length, axis)),
+            Stage::Cumulative(Some(grain)) => {
+                start = start.max(axis.floor(*grain, first_end.plus(-1)))
+            }
+            Stage::Cumulative(None) | Stage::ShiftPeriods(..) => {}
+        }
+    }
+    TimeSet::between(start, last_end)
+}
+
+/// The times that `shifts` can move into `times`.
+pub(super) fn before_shifts(times: TimeSet, shifts: &[Stage], axis: Axis) -> TimeSet {
+    shifts.iter().fold(times, |times, shift| {
+        let before = |range: &TimeRange| match shift {
+            Stage::Shift(by) => TimeRange {
+                start: earliest_before(range.start, *by, axis),
+                end: latest_before(range.end, *by, axis),
+            },
+            // Only the calendar's table knows.
+            _ => TimeRange::ALL,
+        };
+        TimeSet::new(times.ranges().iter().map(before), times.has_nulls())
+    })
+}
+
+fn earliest_before(at: Moment, by: Interval, axis: Axis) -> Moment {
+    let moved = axis.add(at, by.reversed());
+    if by.months == 0 && by.days == 0 { moved } else { axis.floor(Grain::Day, moved) }
+}
+
+fn latest_before(at: Moment, by: Interval, axis: Axis) -> Moment {
+    let moved = axis.add(at, by.reversed());
+    // The last days of a long month all go to the last of a short one.
+    let is_clamped = by.months != 0 && axis.floor(Grain::Month, at) != at;
+    let moved =
+        axis.add(moved, Interval { days: if is_clamped { 4 } else { 0 }, ..Interval::default() });
+    if by.months == 0 && by.days == 0 { moved } else { axis.ceil(Grain::Day, moved) }
+}
+
+/// How far a source's windows can lie from its events.
+pub(super) struct Extent<'a, 'm> {
+    pub(super) source: &'m Source,
+    /// The events that are read.
+    pub(super) times: &'a TimeSet,
+    /// How many microseconds before the oldest event a window can hold it.
+    pub(super) before: i64,
+    /// How many after the newest, if there is an end to that.
+    pub(super) after: Option<i64>,
+}
+
+pub(super) fn extent<'a, 'm>(
+    source: &'m Source,
+    times: &'a TimeSet,
+    stages: &[Stage],
+) -> Extent<'a, 'm> {
+    let (mut before, mut after, mut ends) = (0_i64, 0_i64, false);
+    for stage in stages {
+        let (length, goes_back) = match stage {
+            Stage::Shift(by) => (by.longest(), by.months < 0 || by.days < 0 || by.micros < 0),
+            Stage::ShiftPeriods(count, _) => {
+                (LONGEST_PERIOD.longest().saturating_mul(i64::from(*count).abs()), *count < 0)
+            }
+            Stage::Rolling(length) => (length.longest(), false),
+            Stage::Cumulative(restart) => {
+                (restart.map_or(0, |grain| grain.step().longest()), false)
+            }
+        };
+        ends |= matches!(stage, Stage::Rolling(_) | Stage::Cumulative(Some(_)));
+        before = before.saturating_add(if goes_back { length } else { 0 });
+        after = after.saturating_add(length);
+    }
+    Extent { source, times, before, after: ends.then_some(after) }
+}

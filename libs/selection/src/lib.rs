@@ -1,0 +1,23 @@
+//! Which dataset can serve a scan, and how.
+//!
+//! A query's [`Need`] and a dataset's [`Contents`] are both written in one plain form, in which
+//! equal trees mean equal values:
+//!
+//! - `metric_time` is the event's time, however the query spelt it;
+//! - `flights.dep_time` is a column of the source's table. The source's own dimensions and keys
+//!   are written out as their definitions;
+//! - `origin.name` is a value of a joined dimension source, under its [`Join`]'s alias.
+
+mod components;
+mod contents;
+mod fit;
+mod need;
+mod reading;
+mod settings;
+
+pub use components::{components, ignores_repeats, merge};
+pub use contents::{Contents, Stored};
+pub use fit::{Fit, Misfit};
+pub use need::{Join, Need};
+pub use reading::Reading;
+pub use settings::{Settings, SourceSetting, WatermarkSetting};

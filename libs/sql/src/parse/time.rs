@@ -1,0 +1,125 @@
+//! Units of time, and the forms that move metrics in time.
+
+use sqlparser::tokenizer::Token;
+
+use super::{Parser, Result};
+use crate::{
+    DatePart, Error, Grain, Interval,
+    ast::{ExprKind, Followed, Ident, Literal, TimeFunction},
+};
+
+impl Parser<'_> {
+    /// The name of a unit of time, with or without quotes.
+    fn unit_name(&mut self) -> Result<Ident> {
+        let span = self.here();
+        let text = match self.eat_text() {
+            Some(text) => text,
+            None => self.any_name()?.text,
+        };
+        Ok(Ident { span, ..Ident::new(text.to_lowercase()) })
+    }
+
+    fn grain(&mut self) -> Result<Grain> {
+        self.unit("grain", Grain::named, Grain::names())
+    }
+
+    pub(super) fn date_part(&mut self) -> Result<DatePart> {
+        self.unit("date part", DatePart::named, DatePart::names())
+    }
+
+    fn unit<'n, T>(
+        &mut self,
+        noun: &str,
+        named: fn(&str) -> Option<T>,
+        names: impl Iterator<Item = &'n str>,
+    ) -> Result<T> {
+        let Ident { text: word, span, .. } = self.unit_name()?;
+        named(&word).ok_or_else(|| {
+            let names: Vec<_> = names.collect();
+            let all = format!("a {noun} is one of {}", names.join(", "));
+            Error::unknown(noun, &word, names).or_help(all).at(span)
+        })
+    }
+
+    /// A grain that is not SQL's may be a calendar's, which only the model can tell.
+    pub(super) fn date_trunc(&mut self) -> Result<ExprKind> {
+        let (name, time) = (self.unit_name()?, Box::new(self.next_argument()?));
+        Ok(match Grain::named(&name.text) {
+            Some(grain) => ExprKind::DateTrunc(grain, time),
+            None => ExprKind::Period(name, time),
+        })
+    }
+
+    pub(super) fn time_function(&mut self, name: &Ident) -> Result<ExprKind> {
+        let metrics = Box::new(self.expr()?);
+        let function = match name.text.as_str() {
+            "fill" => TimeFunction::Fill,
+            "earliest" => TimeFunction::Earliest(self.per()?),
+            "latest" => TimeFunction::Latest(self.per()?),
+            "cumulative" => {
+                TimeFunction::Cumulative(self.eat(&Token::Comma).then(|| self.grain()).transpose()?)
+            }
+            "rolling" => {
+                self.expect(&Token::Comma)?;
+                TimeFunction::Rolling(self.length()?)
+            }
+            _ => self.expect(&Token::Comma).and_then(|()| self.shift())?,
+        };
+        Ok(ExprKind::Time(function, metrics))
+    }
+
+    /// An interval, or a number of periods and their grain.
+    fn shift(&mut self) -> Result<TimeFunction> {
+        let backwards = self.eat(&Token::Minus);
+        if !matches!(self.peek(), Token::Number(..)) {
+            let by = self.length()?;
+            return Ok(TimeFunction::Shift(if backwards { by.reversed() } else { by }));
+        }
+        let count: i32 = self.whole_number()?;
+        let count = if backwards { -count } else { count };
+        self.expect(&Token::Comma)?;
+        let grain = self.unit_name()?;
+        Ok(match Grain::named(&grain.text) {
+            Some(_) => TimeFunction::Shift(format!("{count} {}", grain.text).parse()?),
+            None => TimeFunction::ShiftPeriods(count, grain),
+        })
+    }
+
+    /// An interval, written out or given as a parameter.
+    fn length(&mut self) -> Result<Interval> {
+        let span = self.here();
+        match self.eat_parameter()? {
+            None => self.interval(),
+            Some(ExprKind::Literal(Literal::Interval(interval))) => Ok(interval),
+            Some(ExprKind::Literal(Literal::Text(text))) => {
+                text.parse().map_err(|error: Error| error.at(span))
+            }
+            Some(_) => Err(Error::invalid("this parameter must be an interval").at(span)),
+        }
+    }
+
+    fn per(&mut self) -> Result<Vec<Ident>> {
+        Ok(self.after("per", |parser| parser.list(Self::dimension))?.unwrap_or_default())
+    }
+
+    /// A dimension's name, as `a__b` or `@a.b`.
+    fn dimension(&mut self) -> Result<Ident> {
+        let start = self.here();
+        if !self.eat(&Token::AtSign) {
+            return self.any_name();
+        }
+        let parts: Vec<_> = self.dotted_name()?.into_iter().map(|part| part.text).collect();
+        Ok(Ident { text: parts.join("__"), quoted: false, span: self.since(start) })
+    }
+
+    pub(super) fn followed(&mut self) -> Result<ExprKind> {
+        let source = self.any_name()?;
+        self.expect_words("on")?;
+        Ok(ExprKind::Followed(Box::new(Followed {
+            source,
+            on: self.list(Self::dimension)?,
+            within: self.after("within", Self::length)?,
+            condition: self.after("where", Self::expr)?,
+        })))
+    }
+}
