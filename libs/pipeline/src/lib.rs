@@ -1,10 +1,10 @@
 //! Keeps tables up to date by processing only what changed in their inputs.
 //!
 //! A [`Runner`] surveys a target and its sources, asks a [`Recipe`] for a [`Plan`], writes the
-//! plan's rows, audits them, and publishes them if nobody else has meanwhile. The sources' positions
-//! are committed with the rows, so each change lands exactly once, with no lock or state elsewhere.
+//! plan's rows, audits them, and publishes them if nobody else has meanwhile. The checkpoint is
+//! committed with the rows, so each change lands exactly once, with no lock or state elsewhere.
 //!
-//! A [`Pipeline`] is the recipe that users declare in YAML, and [`read`] reads.
+//! A [`Pipeline`] is the recipe that users declare in YAML; [`read`] reads their files.
 
 mod declared;
 mod error;

@@ -8,7 +8,7 @@ use super::outputs::Outputs;
 use crate::{Plan, Replace, Result, tree};
 
 impl Increment<'_> {
-    /// The old row takes part in the choice, so a version that comes late does not undo a newer one.
+    /// The old row takes part in the choice, so a late version does not undo a newer one.
     pub(super) async fn merge(&mut self) -> Result<Plan> {
         let new = self.on_appended();
         let new = self.materialize(&new).await?;

@@ -52,8 +52,12 @@ impl Totals {
             _ => false,
         };
         let whole = Paging { order_by: Vec::new(), ..select.paging } == Paging::default();
-        let groups =
-            select.group_by != GroupBy::Absent || select.nodes().any(|node| node.kind.aggregates());
+        let groups = match select.group_by {
+            GroupBy::Absent => select.nodes().any(|node| node.kind.aggregates()),
+            GroupBy::All | GroupBy::Keys(_) => true,
+            // A subtotal's NULL cannot be told from a group's.
+            GroupBy::Sets { .. } => false,
+        };
         let no_subquery = select
             .items
             .iter()
@@ -72,8 +76,8 @@ impl Totals {
     /// Whether an answer of these `columns` adds up without losing precision, and keeps its `key`.
     pub(in crate::declared) fn suits(&self, columns: &[Column], key: &[Column]) -> bool {
         columns.iter().zip(&self.0).all(|(column, total)| {
-            !matches!(column.ty, Type::Real | Type::Other)
-                && !(total.is_some() && key.contains(column))
+            let fits = !matches!(column.ty, Type::Real | Type::Other);
+            fits && (total.is_none() || !key.contains(column))
         })
     }
 
@@ -126,6 +130,7 @@ mod tests {
             "SELECT k, SUM(v) FROM i.x GROUP BY k HAVING SUM(v) > 1",
             "SELECT k, SUM(v) FROM i.x GROUP BY k LIMIT 1",
             "SELECT k, COUNT(*) FROM i.x GROUP BY k, v",
+            "SELECT k, v, COUNT(*) FROM i.x GROUP BY k, ROLLUP (v)",
             "SELECT k / 2 AS k, COUNT(*) FROM i.x GROUP BY k",
             "SELECT k, COUNT(*) FROM i.x JOIN i.y USING (k) GROUP BY k",
             "SELECT k, COUNT(*) FROM (SELECT DISTINCT k, v FROM i.x) t GROUP BY k",
