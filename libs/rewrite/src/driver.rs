@@ -1,13 +1,16 @@
 //! Runs the rules in order.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use indexmap::{IndexMap, IndexSet};
 use noctua_model::Model;
-use noctua_selection::{Need, Reading, Settings, WatermarkSetting};
+use noctua_selection::{Need, Reading, Settings, Shape, WatermarkSetting};
 use noctua_sql::{
     Dialect, Error, Schemas, Span, TableName,
     ast::{Expr, ExprKind, Query, Select, Statement},
 };
 use noctua_time::{Moment, Written};
+use sha2::{Digest, Sha256};
 
 use crate::{
     KeyCheck, Result,
@@ -79,6 +82,10 @@ pub struct WantedTable {
 pub struct Analysis {
     /// One for each scan of an event source.
     pub needs: Vec<Need>,
+    /// The shape of each of the needs.
+    pub shapes: Vec<Shape>,
+    /// For each event source, the metrics that the query names and that read it.
+    pub metrics: BTreeMap<String, BTreeSet<String>>,
     /// Every table that [`bind`] will read, if all is read live.
     pub tables: Vec<TableName>,
     /// The settings in force. A watermark that the request resolves is given as a time.
@@ -114,6 +121,7 @@ pub struct Physical {
 /// Finds what a query reads. The thread needs [`noctua_sql::STACK_BYTES`] of stack.
 pub fn analyze(model: &Model, request: &Request<'_>) -> Result<Outcome> {
     let mut run = Run::start(model, request)?;
+    let metrics = metrics_named(&mut run.statement.query, model)?;
     let mut rules = rules::LOGICAL.iter();
     let mut tables: IndexSet<_> = loop {
         // Rules bring in tables as they go, as when a source is chosen for a query of rows.
@@ -145,7 +153,20 @@ pub fn analyze(model: &Model, request: &Request<'_>) -> Result<Outcome> {
         Ok(())
     })?;
     let (tables, steps) = (Vec::from_iter(tables), run.steps.unwrap_or_default());
-    Ok(Outcome::Analysis(Analysis { needs, tables, settings: run.settings, steps }))
+    let shapes = needs.iter().map(Shape::of).collect();
+    Ok(Outcome::Analysis(Analysis {
+        needs,
+        shapes,
+        metrics,
+        tables,
+        settings: run.settings,
+        steps,
+    }))
+}
+
+/// A short name that queries share if they differ only in literals, letter case and layout.
+pub fn fingerprint(sql: &str) -> String {
+    Sha256::digest(noctua_sql::outline(sql))[..8].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Turns a query into physical SQL. The request must hold the schema of each of
@@ -227,6 +248,20 @@ impl<'m> Run<'m> {
             steps.push(Step { rule: rule.to_owned(), sql: self.statement.to_string() });
         }
     }
+}
+
+fn metrics_named(query: &mut Query, model: &Model) -> Result<BTreeMap<String, BTreeSet<String>>> {
+    let mut named = BTreeMap::<_, BTreeSet<_>>::new();
+    query.each_select::<Error>(&mut |select| {
+        for node in select.nodes() {
+            let ExprKind::Metric(name) = &node.kind else { continue };
+            for source in model.metric(&name.text).iter().flat_map(|metric| &metric.event_sources) {
+                named.entry(source.clone()).or_default().insert(name.text.clone());
+            }
+        }
+        Ok(())
+    })?;
+    Ok(named)
 }
 
 type Tables = IndexMap<TableName, Option<Span>>;

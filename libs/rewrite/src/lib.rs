@@ -20,7 +20,7 @@ mod validate;
 pub use datasets::{
     Design, DesignError, Events, Input, TimeColumn, build, contents, design, events,
 };
-pub use driver::{Analysis, Outcome, Physical, Request, Step, WantedTable, analyze, bind};
+pub use driver::{Analysis, Outcome, Physical, Request, Step, WantedTable, analyze, bind, fingerprint};
 pub use key_check::{KeyCheck, key_checks};
 pub use validate::validate;
 

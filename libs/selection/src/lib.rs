@@ -14,6 +14,7 @@ mod fit;
 mod need;
 mod reading;
 mod settings;
+mod shape;
 
 pub use components::{components, ignores_repeats, merge};
 pub use contents::{Contents, Stored};
@@ -21,3 +22,4 @@ pub use fit::{Fit, Misfit};
 pub use need::{Join, Need};
 pub use reading::Reading;
 pub use settings::{Settings, SourceSetting, WatermarkSetting};
+pub use shape::{Shape, TimeUse};

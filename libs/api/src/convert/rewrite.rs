@@ -11,6 +11,13 @@ impl From<Outcome> for v1::AnalyzeResponse {
         let outcome = match outcome {
             Outcome::Analysis(analysis) => analyze_response::Outcome::Analysis(v1::Analysis {
                 needs: all(analysis.needs),
+                shapes: all(analysis.shapes),
+                metrics: (analysis.metrics.into_iter())
+                    .map(|(event_source, metrics)| v1::SourceMetrics {
+                        event_source,
+                        metrics: all(metrics),
+                    })
+                    .collect(),
                 tables: all(analysis.tables),
                 settings: settings(&analysis.settings.pairs()),
                 steps: all(analysis.steps),
@@ -30,6 +37,10 @@ impl TryFrom<v1::AnalyzeResponse> for Outcome {
         Ok(match required(response.outcome, "outcome")? {
             analyze_response::Outcome::Analysis(analysis) => Self::Analysis(Analysis {
                 needs: try_all(analysis.needs)?,
+                shapes: try_all(analysis.shapes)?,
+                metrics: (analysis.metrics.into_iter())
+                    .map(|read| (read.event_source, read.metrics.into_iter().collect()))
+                    .collect(),
                 tables: all(analysis.tables),
                 settings: read_settings(analysis.settings)?,
                 steps: all(analysis.steps),

@@ -1,11 +1,11 @@
 //! Needs, datasets' contents and readings.
 
-use noctua_selection::{Contents, Join, Need, Reading, Settings, Stored};
+use noctua_selection::{Contents, Join, Need, Reading, Settings, Shape, Stored, TimeUse};
 use noctua_sql::ast::{Aggregate, Expr, ExprKind};
 use noctua_sql::{Grain, MAX_SQL_BYTES, parse_expr};
 use noctua_time::{Axis, Moment, TimeRange, TimeSet};
 
-use super::{all, malformed, required};
+use super::{all, malformed, required, try_all};
 use crate::{Error, v1};
 
 fn printed<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Vec<String> {
@@ -75,8 +75,6 @@ impl From<v1::TimeSet> for TimeSet {
 
 impl From<Need> for v1::Need {
     fn from(need: Need) -> Self {
-        let join =
-            |Join { alias, key, versioned }| v1::Join { alias, key: printed(&key), versioned };
         Self {
             event_source: need.event_source,
             time_type: Some(need.axis.ty.into()),
@@ -86,7 +84,7 @@ impl From<Need> for v1::Need {
             values: printed(&need.values),
             grouped: need.aggregates.is_some(),
             aggregates: printed(&all::<_, Expr>(need.aggregates.unwrap_or_default())),
-            joins: need.joins.into_iter().map(join).collect(),
+            joins: all(need.joins),
         }
     }
 }
@@ -95,8 +93,6 @@ impl TryFrom<v1::Need> for Need {
     type Error = Error;
 
     fn try_from(need: v1::Need) -> Result<Self, Error> {
-        let join =
-            |v1::Join { alias, key, versioned }| Ok(Join { alias, key: parsed(&key)?, versioned });
         let aggregates = need.aggregates.iter().map(|text| aggregate(text));
         Ok(Self {
             axis: Axis {
@@ -107,8 +103,65 @@ impl TryFrom<v1::Need> for Need {
             conditions: parsed(&need.conditions)?,
             values: parsed(&need.values)?,
             aggregates: need.grouped.then(|| aggregates.collect()).transpose()?,
-            joins: need.joins.into_iter().map(join).collect::<Result<_, Error>>()?,
+            joins: try_all(need.joins)?,
             event_source: need.event_source,
+        })
+    }
+}
+
+impl From<Join> for v1::Join {
+    fn from(Join { alias, key, versioned }: Join) -> Self {
+        Self { alias, key: printed(&key), versioned }
+    }
+}
+
+impl TryFrom<v1::Join> for Join {
+    type Error = Error;
+
+    fn try_from(v1::Join { alias, key, versioned }: v1::Join) -> Result<Self, Error> {
+        Ok(Self { alias, key: parsed(&key)?, versioned })
+    }
+}
+
+impl From<Shape> for v1::Shape {
+    fn from(shape: Shape) -> Self {
+        let grain = if let TimeUse::Buckets(grain) = shape.time { Some(grain) } else { None };
+        Self {
+            event_source: shape.event_source,
+            time_type: Some(shape.axis.ty.into()),
+            time_zone: shape.axis.zone.to_string(),
+            timed: shape.time != TimeUse::Unused,
+            grain: v1::Grain::from(grain).into(),
+            dimensions: printed(&shape.dimensions),
+            filters: printed(&shape.filters),
+            grouped: shape.aggregates.is_some(),
+            aggregates: printed(&all::<_, Expr>(shape.aggregates.unwrap_or_default())),
+            joins: all(shape.joins),
+        }
+    }
+}
+
+impl TryFrom<v1::Shape> for Shape {
+    type Error = Error;
+
+    fn try_from(shape: v1::Shape) -> Result<Self, Error> {
+        let time = match Option::from(shape.grain()) {
+            _ if !shape.timed => TimeUse::Unused,
+            Some(grain) => TimeUse::Buckets(grain),
+            None => TimeUse::Exact,
+        };
+        let aggregates = shape.aggregates.iter().map(|text| aggregate(text));
+        Ok(Self {
+            axis: Axis {
+                ty: required(shape.time_type, "time_type")?.try_into()?,
+                zone: shape.time_zone.parse()?,
+            },
+            time,
+            dimensions: parsed(&shape.dimensions)?,
+            filters: parsed(&shape.filters)?,
+            aggregates: shape.grouped.then(|| aggregates.collect()).transpose()?,
+            joins: try_all(shape.joins)?,
+            event_source: shape.event_source,
         })
     }
 }

@@ -7,9 +7,7 @@ use sqlparser::tokenizer::Token;
 use super::{Parser, Result};
 use crate::{
     AggregateFunction, Error, RankingFunction, ScalarFunction, Type,
-    ast::{
-        Aggregate, BinaryOp, Case, Expr, ExprKind, Frame, FrameBound, Ident, Window, WindowFunction,
-    },
+    ast::{Aggregate, BinaryOp, Case, Expr, ExprKind, Ident, WindowFunction},
 };
 
 /// Names with a grammar of their own, for suggestions.
@@ -151,6 +149,10 @@ impl Parser<'_> {
             let args = if rows { Vec::new() } else { parser.arguments(name, arity)? };
             Ok(Aggregate { function, args, distinct, filter: None })
         })?;
+        if aggregate.distinct && (is_percentile || function == AggregateFunction::VarPooled) {
+            let feature = format!("DISTINCT in {}", name.text.to_uppercase());
+            return Err(Error::unsupported(feature).at(name.span));
+        }
         if is_percentile && aggregate.args.len() == 1 {
             aggregate.args.insert(0, self.within_group()?);
         }
@@ -186,50 +188,6 @@ impl Parser<'_> {
     pub(super) fn filter_of(&mut self, metrics: Expr) -> Result<ExprKind> {
         let condition = Box::new(self.filter_clause()?);
         Ok(ExprKind::Filter { metrics: Box::new(metrics), condition })
-    }
-
-    fn window(&mut self, function: WindowFunction) -> Result<ExprKind> {
-        if self.at_name() {
-            return self.refuse("a named WINDOW");
-        }
-        self.parenthesised(|parser| {
-            let partition_by =
-                parser.after("partition by", |p| p.list(Self::expr))?.unwrap_or_default();
-            let order_by = parser.order_by()?;
-            let frame = parser.frame()?;
-            Ok(ExprKind::Window(Box::new(Window { function, partition_by, order_by, frame })))
-        })
-    }
-
-    fn frame(&mut self) -> Result<Option<Frame>> {
-        let by_value = self.eat_words("range");
-        if !by_value && !self.eat_words("rows") {
-            return Ok(None);
-        }
-        let between = self.eat_words("between");
-        let start = self.frame_bound()?;
-        let end = if between {
-            self.expect_words("and")?;
-            self.frame_bound()?
-        } else {
-            FrameBound::CurrentRow
-        };
-        Ok(Some(Frame { by_value, start, end }))
-    }
-
-    fn frame_bound(&mut self) -> Result<FrameBound> {
-        if self.eat_words("current row") {
-            return Ok(FrameBound::CurrentRow);
-        }
-        let distance = self.literal()?;
-        if distance.is_none() {
-            self.expect_words("unbounded")?;
-        }
-        if self.eat_words("preceding") {
-            return Ok(FrameBound::Preceding(distance));
-        }
-        self.expect_words("following")?;
-        Ok(FrameBound::Following(distance))
     }
 }
 

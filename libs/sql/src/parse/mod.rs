@@ -8,10 +8,12 @@ mod call;
 mod expr;
 mod grouping;
 mod lex;
+mod outline;
 mod query;
 mod relation;
 mod time;
 mod types;
+mod window;
 mod words;
 
 use std::collections::BTreeMap;
@@ -19,6 +21,7 @@ use std::collections::BTreeMap;
 use sqlparser::tokenizer::Token;
 
 use self::lex::Lexeme;
+pub use self::outline::outline;
 pub(crate) use self::words::is_reserved;
 use crate::{
     Error, ErrorKind, MAX_DEPTH, Span, Type,
@@ -63,12 +66,16 @@ struct Parser<'a> {
     nesting: usize,
     /// The height of the tallest tree parsed so far in the innermost of those calls.
     height: usize,
+    windows: window::NamedWindows,
+    /// The tokens that have been read again, for named windows.
+    reread: usize,
 }
 
 impl<'a> Parser<'a> {
     fn whole<T>(sql: &'a str, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let mut parser =
-            Self { sql, lexemes: lex::lex(sql)?, next: 0, parameters: None, nesting: 0, height: 0 };
+        let (next, parameters, nesting, height, windows, reread) = Default::default();
+        let lexemes = lex::lex(sql)?;
+        let mut parser = Self { sql, lexemes, next, parameters, nesting, height, windows, reread };
         let parsed = rule(&mut parser)?;
         match parser.peek() {
             Token::EOF => Ok(parsed),

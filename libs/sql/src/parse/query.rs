@@ -48,9 +48,11 @@ impl Parser<'_> {
             if parser.word(0) == "with" && parser.word(1) == "recursive" {
                 return parser.refuse("WITH RECURSIVE");
             }
+            let outer_windows = std::mem::take(&mut parser.windows);
             let with = parser.after("with", |p| p.list(Self::cte))?.unwrap_or_default();
             let mut query = parser.union()?;
             let paging = parser.paging()?;
+            parser.windows = outer_windows;
             let paged = paging != Paging::default();
             // A query in parentheses may have these clauses already, and its own apply first.
             if (paged && *paging_of(&mut query) != Paging::default())
@@ -134,6 +136,7 @@ impl Parser<'_> {
     }
 
     fn select(&mut self) -> Result<Select> {
+        self.start_windows();
         self.expect_words("select")?;
         let distinct = !self.eat_words("all") && self.eat_words("distinct");
         if distinct && self.word(0) == "on" {
@@ -146,7 +149,7 @@ impl Parser<'_> {
             filter: self.after("where", Self::expr)?,
             group_by: self.after("group by", Self::group_by)?.unwrap_or_default(),
             having: self.after("having", Self::expr)?,
-            qualify: self.after("qualify", Self::expr)?,
+            qualify: self.window_clause().and_then(|()| self.after("qualify", Self::expr))?,
             paging: Paging::default(),
         };
         self.grow()?;

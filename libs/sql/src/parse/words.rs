@@ -48,6 +48,7 @@ pub(crate) fn is_reserved(word: &str) -> bool {
         "using",
         "when",
         "where",
+        "window",
         "with",
     ];
     GRAMMAR.binary_search(&word).is_ok() || unsupported(word).is_some()
@@ -78,7 +79,6 @@ pub(super) fn unsupported(word: &str) -> Option<&'static str> {
         "symmetric" => "BETWEEN SYMMETRIC",
         "tablesample" => "TABLESAMPLE",
         "unpivot" => "UNPIVOT",
-        "window" => "a named WINDOW",
         _ => return None,
     })
 }

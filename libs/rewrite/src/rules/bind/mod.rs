@@ -20,6 +20,7 @@ mod membership;
 mod operators;
 mod ordering;
 mod repeats;
+mod series;
 mod time;
 mod zone;
 
@@ -116,6 +117,7 @@ impl<'m> Scope<'_, 'm> {
             self.expr(expr)?;
         }
         ordering::separate_sort_keys(select);
+        series::name_apart(select);
         Ok(columns)
     }
 

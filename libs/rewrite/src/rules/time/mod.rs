@@ -8,6 +8,7 @@ mod calendar;
 mod cells;
 mod fill;
 mod pick;
+mod plan;
 mod reach;
 mod rows;
 mod shift;
@@ -15,13 +16,12 @@ mod windows;
 
 use noctua_model::Source;
 use noctua_sql::{
-    Error, ErrorKind, Grain, Interval, Span, Type,
-    ast::{Expr, ExprKind, GroupBy, Ident, Item, Select, TimeFunction},
+    Error, ErrorKind, Grain, Interval, Span,
+    ast::{Expr, GroupBy, Ident, Item, Select, TimeFunction},
 };
-use noctua_time::{Axis, TimeSet, bucket_of, is_metric_time, metric_time, step_keeps, uses_time};
+use noctua_time::{bucket_of, is_metric_time, step_keeps};
 
-use self::{cells::Cells, pick::Pick, rows::Rows};
-use super::watermark;
+use self::pick::Pick;
 use crate::{Result, context::Context, magic::Magic};
 
 /// The longest shift or window.
@@ -160,141 +160,8 @@ impl Treatment {
             return Ok(grouping.into_select());
         }
         let placed = |error: Error| if error.span.is_some() { error } else { error.at(self.span) };
-        self.lower(grouping, sources, cx).map_err(placed)
+        plan::lower(self, grouping, sources, cx).map_err(placed)
     }
-
-    fn lower<'m>(
-        &self,
-        mut grouping: Grouping<'m>,
-        sources: &[&'m Source],
-        cx: &Context<'m>,
-    ) -> Result<Select> {
-        let (_, own) = cx.time(grouping.source)?;
-        if self.fills {
-            return fill::fill(grouping, sources, own, cx);
-        }
-        let leaves_dates = |stage: &Stage| matches!(stage, Stage::Shift(by) if by.micros != 0);
-        let axis = match own.ty {
-            Type::Date if self.stages.iter().any(leaves_dates) => own.of(Type::Timestamp),
-            _ => own,
-        };
-        let by_day = grouping.is_by_day();
-        let last_window = self.stages.iter().rposition(Stage::is_window);
-        let (outer, inner) = self.stages.split_at(last_window.map_or(0, |at| at + 1));
-
-        let rows = match last_window {
-            Some(_) => Some(Rows::take_from(&mut grouping, "a window", axis, cx)?),
-            None => {
-                grouping.conditions.extend(watermark::cut(axis, cx));
-                None
-            }
-        };
-        if let (None, None, Some(moves)) = (&rows, &self.pick, shift::plain_moves(inner, by_day)) {
-            return Ok(shift::substitute(grouping, &moves, own.ty));
-        }
-        let times = match &rows {
-            Some(rows) => reach::of_windows(rows, outer, axis),
-            None => {
-                let times = axis.take_times(&mut grouping.conditions);
-                grouping.conditions.extend(axis.condition(&metric_time(), &times));
-                times
-            }
-        };
-        let grain = self.cell_grain(&grouping, rows.as_ref(), axis);
-        let times = reach::before_shifts(times, inner, axis);
-        let times = grain.map_or(times.clone(), |grain| own.widen(grain, &times));
-        self.layers(grouping, Plan { own, grain, times, rows, outer, inner, by_day }, sources, cx)
-    }
-
-    /// The coarsest grain whose buckets nothing tells apart within. None means single times.
-    fn cell_grain(
-        &self,
-        grouping: &Grouping<'_>,
-        rows: Option<&Rows>,
-        axis: Axis,
-    ) -> Option<Grain> {
-        Grain::ALL.iter().rev().copied().find(|&grain| {
-            self.stages.iter().all(|stage| stage.keeps(grain))
-                && grouping.exprs().all(|expr| axis.is_steady(expr, grain))
-                && rows.is_none_or(|rows| rows.end_on(grain))
-        })
-    }
-
-    fn layers<'m>(
-        &self,
-        mut grouping: Grouping<'m>,
-        plan: Plan<'_>,
-        sources: &[&'m Source],
-        cx: &Context<'m>,
-    ) -> Result<Select> {
-        let (timed, untimed): (Vec<_>, Vec<_>) =
-            std::mem::take(&mut grouping.conditions).into_iter().partition(uses_time);
-        let is_steady =
-            self.pick.is_none() && !grouping.aggregates.iter().any(|(a, _)| uses_time(a));
-        let mut builder = cells::Builder::new(&grouping);
-        let mut picking = self
-            .pick
-            .as_ref()
-            .map(|pick| pick.start(&mut builder, grouping.source, cx))
-            .transpose()?;
-        for (aggregate, _) in &mut grouping.aggregates {
-            let ExprKind::Aggregate(call) = &mut aggregate.kind else { continue };
-            let chosen =
-                picking.as_mut().map(|picking| picking.chosen(call.filter.take(), &mut builder));
-            *aggregate = builder.merged(call, chosen).placed_at(aggregate.span);
-        }
-        let mut buckets = Vec::new();
-        for (key, _) in &mut grouping.keys {
-            let is_timed = uses_time(key);
-            match &plan.rows {
-                Some(_) if is_timed => *key = cells::column(&rows::key_name(buckets.len())),
-                _ => builder.lift(key),
-            }
-            buckets.extend(is_timed.then(|| key.clone()));
-        }
-        let mut timed = Expr::all(timed);
-        timed.iter_mut().for_each(|condition| builder.lift(condition));
-
-        let conditions = plan.own.condition(&metric_time(), &plan.times).into_iter().chain(untimed);
-        let mut cells: Cells =
-            builder.finish(grouping.source, plan.own, plan.grain, Expr::all(conditions));
-        for stage in plan.inner.iter().rev() {
-            cells = match stage {
-                Stage::ShiftPeriods(count, grain) => {
-                    calendar::shift(cells, *count, grain, plan.by_day, cx)?
-                }
-                Stage::Shift(by) if by.months != 0 && plan.by_day => shift::day_by_day(cells, *by),
-                Stage::Shift(by) => shift::forwards(cells, *by),
-                Stage::Rolling(_) | Stage::Cumulative(_) => cells,
-            };
-        }
-        if let Some(rows) = &plan.rows {
-            let extent = reach::extent(grouping.source, &plan.times, &self.stages);
-            let spine = rows.select(cells.local, Some(extent), sources, cx)?;
-            cells = windows::spread(cells, spine, rows, plan.outer, is_steady)?;
-        }
-        if let Some(picking) = picking {
-            cells = picking.mark(cells.filtered(timed.take()), buckets);
-        }
-        grouping.conditions.extend(timed);
-        Ok(Select { from: Some(cells.into_relation()), ..grouping.into_select() })
-    }
-}
-
-/// How a treatment is carried out on cells.
-struct Plan<'t> {
-    /// The axis of the source's own time.
-    own: Axis,
-    grain: Option<Grain>,
-    /// The events that are read.
-    times: TimeSet,
-    /// The rows of the windows, if there are any.
-    rows: Option<Rows>,
-    /// The stages down to the innermost window, which bear on the rows.
-    outer: &'t [Stage],
-    /// The shifts inside those, which move the cells.
-    inner: &'t [Stage],
-    by_day: bool,
 }
 
 fn check_size(interval: Interval) -> Result<()> {
