@@ -6,7 +6,10 @@ use std::{
 };
 
 use noctua_model::Model;
-use noctua_sql::{Error, ErrorKind, MAX_DEPTH, Schemas, TableName, TableSchema, Type, ast::Expr};
+use noctua_sql::{
+    Error, ErrorKind, MAX_DEPTH, Schemas, TableName, TableSchema, Type,
+    ast::{Expr, Query, Select},
+};
 use noctua_time::{Axis, Moment, Written, Zone};
 
 use crate::{Result, origin::Known};
@@ -65,15 +68,30 @@ impl<'m> Context<'m> {
         self.charge(&expr).and_then(|()| check_height(&expr)).map(|()| expr)
     }
 
-    fn charge(&self, expr: &Expr) -> Result<()> {
-        // A subquery is as large as its text, near enough.
-        let weigh = |node: &Expr| if node.kind.holds_query() { node.to_string().len() } else { 1 };
-        self.growth.set(self.growth.get() + expr.nodes().map(weigh).sum::<usize>());
+    /// Counts an expression that has been put into the query against the limit.
+    pub(crate) fn charge(&self, expr: &Expr) -> Result<()> {
+        let weigh = |node: &Expr| if node.kind.holds_query() { weight(node) } else { 1 };
+        self.grow(expr.nodes().map(weigh).sum())
+    }
+
+    /// Counts a SELECT that a rule has written against the limit.
+    pub(crate) fn admit_select(&self, select: Select) -> Result<Query> {
+        let query = Query::from(select);
+        self.grow(weight(&query)).map(|()| query)
+    }
+
+    fn grow(&self, terms: usize) -> Result<()> {
+        self.growth.set(self.growth.get() + terms);
         if self.growth.get() > MAX_GROWTH {
             return Err(too_large(format!("more than {MAX_GROWTH} terms")));
         }
         Ok(())
     }
+}
+
+/// The terms in something that holds queries, which its text tells near enough.
+fn weight(sql: &impl ToString) -> usize {
+    sql.to_string().split_whitespace().count()
 }
 
 pub(crate) fn check_height(expr: &Expr) -> Result<()> {

@@ -57,8 +57,8 @@ fn grain_of(part: DatePart) -> Option<Grain> {
 /// Whether the bucket of `grain` that holds `metric_time` decides the `wanted` bucket of `time`.
 fn decides(grain: Grain, wanted: Grain, time: &Expr) -> bool {
     if let Some((time, by)) = move_of(time) {
-        let mut kept = Grain::ALL.iter().filter(|g| g.nests_in(wanted) && step_keeps(**g, by));
-        return kept.any(|&kept| decides(grain, kept, time));
+        let kept = Grain::ALL.iter().rfind(|g| g.nests_in(wanted) && step_keeps(**g, by));
+        return kept.is_some_and(|&kept| decides(grain, kept, time));
     }
     match bucket_of(time) {
         Some((own, time)) if own.nests_in(wanted) => decides(grain, wanted, time),

@@ -128,7 +128,7 @@ impl Axis {
             _ => self.constant(constant)?,
         });
         let from = |value| {
-            let [possibly, surely] = self.reaching(time, value)?;
+            let [possibly, surely] = self.reaching(time, [value; 2])?;
             let onwards = |start| TimeSet::between(start, Moment::MAX);
             Some(Passing { surely: onwards(surely), possibly: onwards(possibly) })
         };
@@ -163,18 +163,22 @@ impl Axis {
         }
     }
 
-    /// The `metric_time` before which `time` is below `value`, and that from which it is not.
-    fn reaching(self, time: &Expr, value: Moment) -> Option<[Moment; 2]> {
+    /// The `metric_time` before which `time` is below the first of `values`, and that from which it
+    /// is not below the second.
+    fn reaching(self, time: &Expr, values: [Moment; 2]) -> Option<[Moment; 2]> {
         let own = self.of(self.type_of(time)?);
-        let value = if own.ty == Type::Date { own.ceil(Grain::Day, value) } else { value };
+        let values =
+            values.map(|at| if own.ty == Type::Date { own.ceil(Grain::Day, at) } else { at });
         if let Some((inner, by)) = move_of(time) {
-            let [possibly, surely] = own.before_moving(value, by);
-            return Some([self.reaching(inner, possibly)?[0], self.reaching(inner, surely)?[1]]);
+            return self.reaching(inner, [0, 1].map(|end| own.before_moving(values[end], by)[end]));
         }
-        let [inner] = time.children()[..] else { return Some([value; 2]) };
+        let [inner] = time.children()[..] else { return Some(values) };
         let axis = self.of(self.type_of(inner)?);
-        let value = axis.place(own.written(value));
-        self.reaching(inner, bucket_of(time).map_or(value, |(grain, _)| axis.ceil(grain, value)))
+        let values = values.map(|at| axis.place(own.written(at)));
+        self.reaching(
+            inner,
+            bucket_of(time).map_or(values, |(grain, _)| values.map(|at| axis.ceil(grain, at))),
+        )
     }
 
     /// [`Self::reaching`], for a time that is moved. Months are clamped and clocks change, so only

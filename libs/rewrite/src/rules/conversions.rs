@@ -79,7 +79,7 @@ fn convert<'m>(select: &mut Select, source: &'m Source, cx: &Context<'m>) -> Res
         });
         let same = Expr::all(same);
         let found = found(earlier, source, followed, cx).map_err(placed)?;
-        joins.push((Relation::subquery(found, &alias(index)), same));
+        joins.push((Relation::subquery(cx.admit_select(found)?, &alias(index)), same));
     }
     let events = Select { filter, ..Select::of(lifted.items(), Magic::Source(source).relation()) };
     let join = |from: Relation, (found, same)| from.join(JoinKind::Left, found, same);

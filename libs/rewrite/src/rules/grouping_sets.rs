@@ -82,17 +82,17 @@ fn unite(select: &mut Select, sets: &[Vec<Expr>], cx: &Context<'_>) -> Result<()
             } else if keys.contains(value) && !set.contains(value) {
                 Expr::literal(Literal::Null)
             } else {
-                cx.copy(value)?
+                value.clone()
             };
-            Ok(Item::named(value, column.alias().unwrap_or_default()))
+            Item::named(value, column.alias().unwrap_or_default())
         };
-        Ok(Query::from(Select {
-            items: columns.iter().map(item).collect::<Result<_>>()?,
+        cx.admit_select(Select {
+            items: columns.iter().map(item).collect(),
             from: from.clone(),
-            filter: filter.as_ref().map(|filter| cx.copy(filter)).transpose()?,
+            filter: filter.clone(),
             group_by: GroupBy::of(set.clone()),
             ..Select::default()
-        }))
+        })
     };
     let all = Query::union_all(sets.iter().map(branch).collect::<Result<_>>()?);
     select.from = all.map(|all| Relation::subquery(all, SETS));

@@ -195,7 +195,7 @@ impl<'m> Split<'m> {
         filter: Option<&Expr>,
         magic: Magic<'m>,
         cx: &Context<'m>,
-    ) -> Result<Select> {
+    ) -> Result<Query> {
         let for_part = |expr: &Expr| {
             let mut expr = cx.copy(expr)?;
             cx.spell_out(&mut expr, part.reader, magic.lookup()).map(|()| expr)

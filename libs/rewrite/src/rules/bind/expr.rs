@@ -4,6 +4,7 @@ use noctua_sql::{
     AggregateFunction, Error, Type,
     ast::{Case, Expr, ExprKind, Query, Truth},
 };
+use noctua_time::Zone;
 
 use super::{
     Scope, Ty,
@@ -52,12 +53,12 @@ impl Scope<'_, '_> {
             ExprKind::Cast { expr: value, to, lenient } => {
                 let to = *to;
                 *expr = self.cast(self.typed(value)?, to, *lenient)?;
-                Ok(Some(to))
+                self.charge_in_zone(expr).map(|()| Some(to))
             }
             ExprKind::DateTrunc(grain, value) => {
                 let (replacement, ty) = time::truncate(*grain, self.typed(value)?)?;
                 *expr = replacement;
-                Ok(Some(ty))
+                self.charge_in_zone(expr).map(|()| Some(ty))
             }
             ExprKind::Extract(part, value) => {
                 let (replacement, ty) = time::extract(*part, self.typed(value)?)?;
@@ -86,6 +87,11 @@ impl Scope<'_, '_> {
             | ExprKind::Followed(_)
             | ExprKind::Time(..) => Err(Error::invalid(format!("`{expr}` cannot stand here"))),
         }
+    }
+
+    /// In a zone, an hour or a cast names its operand several times, so a nest of them multiplies.
+    fn charge_in_zone(&self, expr: &Expr) -> Result<()> {
+        if self.cx.zone == Zone::UTC { Ok(()) } else { self.cx.charge(expr) }
     }
 
     fn only_column(&self, query: &mut Query) -> Result<Ty> {

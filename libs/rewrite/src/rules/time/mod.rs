@@ -17,12 +17,15 @@ mod windows;
 use noctua_model::Source;
 use noctua_sql::{
     Error, ErrorKind, Grain, Interval, Span,
-    ast::{Expr, GroupBy, Ident, Item, Select, TimeFunction},
+    ast::{Expr, GroupBy, Ident, Item, Query, Select, TimeFunction},
 };
 use noctua_time::{bucket_of, is_metric_time, step_keeps};
 
 use self::pick::Pick;
 use crate::{Result, context::Context, magic::Magic};
+
+/// The deepest nest of shifts and windows.
+const MAX_STAGES: usize = 16;
 
 /// The longest shift or window.
 const MAX_YEARS: i32 = 1000;
@@ -146,6 +149,11 @@ impl Treatment {
             }
             TimeFunction::Fill => {}
         }
+        if inner.stages.len() > MAX_STAGES {
+            let message =
+                format!("shifts and windows nest more than {MAX_STAGES} deep, which is the limit");
+            return Err(placed(Error::new(ErrorKind::Limit, message)));
+        }
         Ok(inner)
     }
 
@@ -155,12 +163,12 @@ impl Treatment {
         grouping: Grouping<'m>,
         sources: &[&'m Source],
         cx: &Context<'m>,
-    ) -> Result<Select> {
+    ) -> Result<Query> {
         if *self == Self::default() {
-            return Ok(grouping.into_select());
+            return Ok(grouping.into_select().into());
         }
         let placed = |error: Error| if error.span.is_some() { error } else { error.at(self.span) };
-        plan::lower(self, grouping, sources, cx).map_err(placed)
+        cx.admit_select(plan::lower(self, grouping, sources, cx).map_err(placed)?)
     }
 }
 
