@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 const ROOT: &str = "../../proto";
-const SERVICES: [&str; 4] = [
+const SERVICES: [&str; 6] = [
+    "noctua/v1/auto_denormalizer.proto",
     "noctua/v1/gateway.proto",
     "noctua/v1/incremental_capture.proto",
+    "noctua/v1/query_history.proto",
     "noctua/v1/rewriter.proto",
     "noctua/v1/source_selector.proto",
 ];

@@ -11,10 +11,10 @@ mod status;
 
 use tonic::transport::Channel;
 
-pub use crate::convert::{all, read_settings, required, settings, try_all};
+pub use crate::convert::{all, read_parameters, read_settings, required, settings, try_all};
 pub use crate::error::{DuplicateKey, Error, Evidence};
 #[cfg(feature = "lake")]
-pub use crate::selection::{Selection, Source};
+pub use crate::selection::{Demand, ReadFailure, Rejection, Selection, Served, Source};
 pub use crate::v1::ErrorKind;
 
 /// The code generated from `proto/noctua/v1`.
@@ -44,4 +44,21 @@ pub type CaptureClient =
 /// A client of incremental capture that can read a change to any number of partitions.
 pub fn capture_client(channel: Channel) -> CaptureClient {
     CaptureClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES)
+}
+
+/// A client of the auto-denormalizer.
+pub type DenormalizerClient =
+    v1::auto_denormalizer_service_client::AutoDenormalizerServiceClient<Channel>;
+
+/// A client of the auto-denormalizer that can list any number of datasets.
+pub fn denormalizer_client(channel: Channel) -> DenormalizerClient {
+    DenormalizerClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES)
+}
+
+/// A client of query history.
+pub type HistoryClient = v1::query_history_service_client::QueryHistoryServiceClient<Channel>;
+
+/// A client of query history that can read any response.
+pub fn history_client(channel: Channel) -> HistoryClient {
+    HistoryClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES)
 }

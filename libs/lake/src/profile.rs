@@ -10,7 +10,7 @@ use noctua_sql::{Grain, Type};
 use crate::files::StoredFile;
 use crate::lineage::inherited;
 use crate::pin::sql_type;
-use crate::{Counts, Error, Lake, Pin, Result, Touched, ValueRange};
+use crate::{Counts, Error, Lake, Pin, Result, Touched, Value, ValueRange};
 
 /// The summary property in which a writer states how far a table is complete.
 pub(crate) const WATERMARK_PROPERTY: &str = "noctua.watermark";
@@ -98,6 +98,25 @@ impl Profile {
         let range = range.clone().retimed(self.ty);
         let started = self.by_low.leading(|file| !range.precedes(file));
         started.less(self.by_high.leading(|file| file.precedes(&range)))
+    }
+
+    /// Values, in order, that divide the files into runs of at least `rows` rows, each with the
+    /// rows of the files that end by it. None lies where files of over half that many straddle it.
+    pub fn cuts(&self, rows: u64) -> Vec<(Value, u64)> {
+        let (mut cuts, mut last) = (Vec::new(), 0);
+        let all = self.by_high.leading(|_| true).rows;
+        for (range, ended) in &self.by_high.0 {
+            let Some(high) = &range.high else { break };
+            let started = || self.by_low.leading(|file| !range.precedes(file)).rows;
+            if ended.rows - last >= rows
+                && ended.rows < all
+                && started().saturating_sub(ended.rows) <= rows / 2
+            {
+                cuts.push((high.clone(), ended.rows));
+                last = ended.rows;
+            }
+        }
+        cuts
     }
 }
 

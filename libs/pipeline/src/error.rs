@@ -28,6 +28,9 @@ pub enum Error {
     /// A backfill's bounds cannot be used.
     #[error("{0}")]
     Backfill(String),
+    /// A [`Recipe`](crate::Recipe) that is not a declared pipeline refused to plan.
+    #[error(transparent)]
+    Recipe(Box<dyn std::error::Error + Send + Sync>),
     /// A table could not be found, read or written.
     #[error(transparent)]
     Lake(#[from] noctua_lake::Error),

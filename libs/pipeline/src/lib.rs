@@ -14,7 +14,9 @@ mod tree;
 
 pub use declared::{Backfill, Pattern, Pipeline, Pipelines, Schedule, Unreadable, read};
 pub use error::Error;
-pub use run::{Plan, Published, Recipe, Replace, Runner, State, Step, Survey, Workspace};
+pub use run::{
+    Bound, Plan, Published, Recipe, Replace, Rows, Runner, State, Step, Survey, Workspace,
+};
 pub use spans::Spans;
 
 type Result<T, E = Error> = std::result::Result<T, E>;

@@ -18,7 +18,7 @@ mod scan;
 mod validate;
 
 pub use datasets::{
-    Design, DesignError, Events, Input, TimeColumn, build, contents, design, events,
+    Design, DesignError, Events, Input, TimeColumn, build, changed_buckets, contents, design, events,
 };
 pub use driver::{Analysis, Outcome, Physical, Request, Step, WantedTable, analyze, bind, fingerprint};
 pub use key_check::{KeyCheck, key_checks};

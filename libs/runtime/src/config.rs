@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, de};
 use serde_saphyr::{MessageFormatter, Spanned, UserMessageFormatter};
 
 use crate::Error;
+use crate::refresh::{self, Refresh};
 
 /// A project's configuration. Relative paths start at the project's folder.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -16,8 +17,12 @@ pub struct Config {
     pub catalog: Catalog,
     /// What queries may use.
     pub engine: Engine,
+    /// What the gateway keeps of answers.
+    pub cache: Cache,
     /// Where checkpoints are.
     pub state: State,
+    /// How datasets are kept current.
+    pub refresh: Refresh,
     /// Defaults for the settings of queries, by lower-case name.
     pub settings: BTreeMap<String, String>,
 }
@@ -28,7 +33,9 @@ pub struct Config {
 struct File {
     catalog: Option<Catalog>,
     engine: Option<Engine>,
+    cache: Option<Cache>,
     state: Option<State>,
+    refresh: Option<Refresh>,
     settings: Option<BTreeMap<String, Spanned<String>>>,
 }
 
@@ -55,6 +62,15 @@ pub struct Engine {
     pub spill_dir: PathBuf,
 }
 
+/// The gateway's result cache.
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+pub struct Cache {
+    /// The bytes that all kept answers may take together.
+    #[serde(deserialize_with = "size")]
+    pub size: usize,
+}
+
 /// The state database.
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(default, deny_unknown_fields)]
@@ -79,6 +95,12 @@ impl Default for Engine {
     }
 }
 
+impl Default for Cache {
+    fn default() -> Self {
+        Self { size: 256 << 20 }
+    }
+}
+
 impl Default for State {
     fn default() -> Self {
         Self { uri: "sqlite:.noctua/state.db".into() }
@@ -87,8 +109,10 @@ impl Default for State {
 
 type Setter = fn(&mut Config, &str) -> Result<(), String>;
 
-const SECTIONS: [&str; 3] = ["NOCTUA_CATALOG_", "NOCTUA_ENGINE_", "NOCTUA_STATE_"];
-const VARIABLES: [(&str, Setter); 6] = [
+const SECTIONS: [&str; 5] =
+    ["NOCTUA_CACHE_", "NOCTUA_CATALOG_", "NOCTUA_ENGINE_", "NOCTUA_STATE_", "NOCTUA_REFRESH_"];
+const VARIABLES: [(&str, Setter); 11] = [
+    ("NOCTUA_CACHE_SIZE", |config, value| set(&mut config.cache.size, parse_size(value)?)),
     ("NOCTUA_CATALOG_NAME", |config, value| set(&mut config.catalog.name, value)),
     ("NOCTUA_CATALOG_URI", |config, value| set(&mut config.catalog.uri, value)),
     ("NOCTUA_CATALOG_WAREHOUSE", |config, value| set(&mut config.catalog.warehouse, value)),
@@ -96,6 +120,18 @@ const VARIABLES: [(&str, Setter); 6] = [
         set(&mut config.engine.memory_limit, parse_size(value)?)
     }),
     ("NOCTUA_ENGINE_SPILL_DIR", |config, value| set(&mut config.engine.spill_dir, value)),
+    ("NOCTUA_REFRESH_EVERY", |config, value| {
+        set(&mut config.refresh.every, refresh::parse_every(value)?)
+    }),
+    ("NOCTUA_REFRESH_BATCH_ROWS", |config, value| {
+        set(&mut config.refresh.batch_rows, refresh::parse_rows(value)?)
+    }),
+    ("NOCTUA_REFRESH_KEEP", |config, value| {
+        set(&mut config.refresh.keep, refresh::parse_duration(value)?)
+    }),
+    ("NOCTUA_REFRESH_RETIRE_AFTER", |config, value| {
+        set(&mut config.refresh.retire_after, refresh::parse_duration(value)?)
+    }),
     ("NOCTUA_STATE_URI", |config, value| set(&mut config.state.uri, value)),
 ];
 
@@ -109,11 +145,13 @@ impl Config {
         // A file of comments alone is YAML's null.
         let written: Option<File> = serde_saphyr::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| explain(file, error.without_snippet()))?;
-        let File { catalog, engine, state, settings } = written.unwrap_or_default();
+        let File { catalog, engine, cache, state, refresh, settings } = written.unwrap_or_default();
         let mut config = Self {
             catalog: catalog.unwrap_or_default(),
             engine: engine.unwrap_or_default(),
+            cache: cache.unwrap_or_default(),
             state: state.unwrap_or_default(),
+            refresh: refresh.unwrap_or_default(),
             settings: BTreeMap::new(),
         };
         for (name, value) in settings.unwrap_or_default() {
@@ -229,7 +267,7 @@ mod tests {
         );
         assert_eq!(
             parse("zzz: 1\n").unwrap_err(),
-            "noctua.yaml:1:1: unknown key `zzz`; use one of catalog, engine, state, settings"
+            "noctua.yaml:1:1: unknown key `zzz`; use one of catalog, engine, cache, state, refresh, settings"
         );
         assert_eq!(
             parse("engine: 4GB\n").unwrap_err(),

@@ -7,6 +7,7 @@ mod error;
 mod models;
 mod process;
 mod project;
+mod refresh;
 mod server;
 mod stopping;
 
@@ -16,5 +17,6 @@ pub use crate::error::Error;
 pub use crate::models::Models;
 pub use crate::process::{Options, block_on, compute, init_logging};
 pub use crate::project::Project;
+pub use crate::refresh::Refresh;
 pub use crate::server::{Server, connect};
 pub use crate::stopping::{Stopping, stop_signals};

@@ -5,7 +5,9 @@
 
 pub mod captures;
 mod database;
+pub mod datasets;
 mod error;
+mod leases;
 mod migrations;
 
 pub use database::State;

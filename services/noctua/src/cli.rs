@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
-use crate::commands::{capture, explain, init, list, load, pipeline, query, up, validate};
+use crate::commands::{capture, explain, init, list, load, pipeline, query, refresh, up, validate};
 use crate::demo;
 use crate::failure::Failure;
 use crate::target::Target;
@@ -30,12 +30,14 @@ enum Command {
     Load(load::Load),
     /// Check the model against the tables, and report every fault
     Validate(validate::Validate),
-    /// List the model's metrics or dimensions
+    /// List the model's metrics, dimensions or datasets
     List(list::List),
     /// Run a query, or open a prompt
     Query(query::Query),
     /// Show the SQL that a query becomes, and what it reads
     Explain(explain::Explain),
+    /// Build rollups and dimension sets, or bring them up to date
+    Refresh(refresh::Refresh),
     /// Hand a job only what changed in tables since it last succeeded
     #[command(subcommand)]
     Capture(capture::Capture),
@@ -70,6 +72,7 @@ impl Command {
             Self::List(list) => list.run(target).await,
             Self::Query(query) => query.run(target).await,
             Self::Explain(explain) => explain.run(target).await,
+            Self::Refresh(refresh) => refresh.run(target).await,
             Self::Capture(capture) => capture.run(target).await,
             Self::Pipeline(pipeline) => pipeline.run(target).await,
             Self::Up(up) => up.run(target).await,

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
-use noctua_api::{CaptureClient, GatewayClient};
+use noctua_api::{CaptureClient, DenormalizerClient, GatewayClient};
+use noctua_auto_denormalizer::Refresher;
 use noctua_gateway::Peers;
 use noctua_runtime::{Catalog, Models, Project, Server};
 
@@ -49,6 +50,13 @@ impl Target {
         }))
     }
 
+    pub(crate) async fn denormalizer(&self) -> Result<DenormalizerClient, Failure> {
+        match &self.server {
+            Some(url) => Ok(noctua_api::denormalizer_client(noctua_runtime::connect(url)?)),
+            None => embedded_denormalizer(&self.existing_project()?).await,
+        }
+    }
+
     /// Refuses a folder that is no project, where starting the services would leave a catalog.
     pub(crate) fn existing_project(&self) -> Result<Project, Failure> {
         let project = Project::open(self.folder())?;
@@ -62,6 +70,15 @@ impl Target {
         let help = "name one with --project DIR, or make one with `noctua init` or `noctua demo`";
         Err(Report::new(format!("no project in {}", folder.display())).help(Some(help)).into())
     }
+}
+
+/// An auto-denormalizer in this process, which does only what it is asked.
+pub(crate) async fn embedded_denormalizer(
+    project: &Project,
+) -> Result<DenormalizerClient, Failure> {
+    let (models, refresher) = (Models::watch(project)?, Refresher::open(project).await?);
+    let server = Server::new().with(noctua_auto_denormalizer::service(refresher, models));
+    Ok(noctua_api::denormalizer_client(server.in_memory()))
 }
 
 /// Adds incremental capture, which is apart so that no query waits for the state database.

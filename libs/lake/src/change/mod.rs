@@ -184,6 +184,13 @@ impl Change {
         Ok(self.differences.iter().flat_map(|difference| difference.touched(field)).collect())
     }
 
+    /// As [`touched`](Self::touched), for the [restatements](Self::restatements) alone.
+    pub fn restated(&self, column: &str) -> Result<Touched> {
+        let field = self.pin.field(&self.table, column)?;
+        let restating = self.differences.iter().filter(|difference| difference.restates.is_some());
+        Ok(restating.flat_map(|difference| difference.touched(field)).collect())
+    }
+
     /// The partitions in which rows were added, overwritten or deleted, in order.
     pub fn partitions(&self) -> Vec<Partition> {
         partition::Partitions::of(self.changed_files()).describe()

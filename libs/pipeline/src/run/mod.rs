@@ -5,6 +5,7 @@ mod recipe;
 mod survey;
 mod workspace;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -13,8 +14,9 @@ use arrow::datatypes::SchemaRef;
 use futures::{TryStreamExt, stream};
 use noctua_engine::{Batches, Engine};
 use noctua_lake::{Draft, Lake, Lineage, Mode, Precondition, WriteOptions};
+use noctua_sql::TableName;
 
-pub use self::recipe::{Plan, Recipe, Replace};
+pub use self::recipe::{Bound, Plan, Recipe, Replace, Rows};
 pub use self::survey::{State, Survey};
 pub use self::workspace::Workspace;
 use crate::{Error, Result};
@@ -49,6 +51,8 @@ pub struct Published {
     pub removed_rows: u64,
     /// The bytes that its queries read from data files.
     pub bytes_read: u64,
+    /// The plan's [`properties`](Plan::properties).
+    pub properties: BTreeMap<String, String>,
 }
 
 /// Runs recipes. The runtime's threads need [`noctua_sql::STACK_BYTES`] of stack.
@@ -103,6 +107,19 @@ impl Runner {
         }
     }
 
+    /// Drops a target and deletes its files, and lets its sources' snapshots expire again.
+    pub async fn remove(&self, target: &TableName) -> Result<()> {
+        let lineage = match self.lake.pin(target).await {
+            Err(noctua_lake::Error::NoSuchTable { .. }) => return Ok(()),
+            pinned => self.lake.lineage(&pinned?).await?,
+        };
+        for input in lineage.unwrap_or_default().inputs {
+            self.lake.retain(&input.table, input.position.uuid, &owner(target), &[]).await?;
+        }
+        self.lake.purge(target).await?;
+        Ok(())
+    }
+
     async fn attempt(
         &self,
         recipe: &dyn Recipe,
@@ -128,6 +145,7 @@ impl Runner {
             added_rows: committed.added_rows,
             removed_rows: committed.removed_rows,
             bytes_read: workspace.bytes_read(),
+            properties: plan.properties,
         }))
     }
 
@@ -149,7 +167,7 @@ impl Runner {
         }
 
         let mut batches = match plan.rows.first() {
-            Some(query) => workspace.run(query).await?,
+            Some(query) => workspace.start(query).await?,
             None => {
                 let target = survey.target.as_ref();
                 let target =
@@ -166,7 +184,7 @@ impl Runner {
                 draft.push(&conform(&batch, &schema)?).await?;
             }
             let Some(query) = later.next() else { break };
-            batches = workspace.run(query).await?;
+            batches = workspace.start(query).await?;
         }
         if let Replace::Files(files) = &plan.replaces {
             draft.remove(files).await?;
@@ -186,7 +204,7 @@ impl Runner {
     /// A source that cannot be tagged, such as one that may only be read, is no reason to fail:
     /// if its history is then expired, the next run sees that.
     async fn retain(&self, recipe: &dyn Recipe, survey: &Survey) {
-        let owner = format!("pipeline.{}", recipe.target());
+        let owner = owner(recipe.target());
         for source in &survey.sources {
             let snapshots = source.snapshot_id.as_slice();
             if let Err(error) = self.lake.retain(&source.name, source.uuid, &owner, snapshots).await
@@ -195,6 +213,11 @@ impl Runner {
             }
         }
     }
+}
+
+/// In whose name a target's checkpoint is tagged in its sources.
+fn owner(target: &TableName) -> String {
+    format!("pipeline.{target}")
 }
 
 /// Gives a batch the order and representation of `schema`, whose columns it has by name.

@@ -43,13 +43,42 @@ pub trait Recipe: Sync {
 pub struct Plan {
     /// What it does, for people, as in `recomputed 12 keys`.
     pub summary: String,
-    /// The rows to write, as queries on the workspace's tables. The first gives the columns, and
-    /// the others have them by name.
-    pub rows: Vec<Query>,
+    /// The rows to write. The first query gives the columns, and the others have them by name.
+    pub rows: Vec<Rows>,
     /// The rows that they take the place of.
     pub replaces: Replace,
     /// Whatever the recipe needs to remember, which the next [`Survey`] hands back.
     pub properties: BTreeMap<String, String>,
+}
+
+/// A query of a plan.
+#[derive(Debug)]
+pub enum Rows {
+    /// MinervaSQL on the workspace's tables.
+    Query(Query),
+    /// One that is ready for the engine.
+    Bound(Bound),
+}
+
+/// SQL in the workspace's [dialect](Workspace::dialect), and all that it reads.
+#[derive(Debug)]
+pub struct Bound {
+    /// The query.
+    pub sql: String,
+    /// What each table's name stands for.
+    pub pins: Vec<Pin>,
+}
+
+impl From<Query> for Rows {
+    fn from(query: Query) -> Self {
+        Self::Query(query)
+    }
+}
+
+impl From<Bound> for Rows {
+    fn from(bound: Bound) -> Self {
+        Self::Bound(bound)
+    }
 }
 
 /// Which of the target's rows a plan removes.

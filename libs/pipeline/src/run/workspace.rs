@@ -10,10 +10,10 @@ use noctua_lake::{Draft, Lake, Pin, WriteOptions};
 use noctua_model::Model;
 use noctua_rewrite::Request;
 use noctua_sql::ast::{Expr, Query};
-use noctua_sql::{Schemas, TableName, TableSchema, Type};
+use noctua_sql::{Dialect, Schemas, TableName, TableSchema, Type};
 use uuid::Uuid;
 
-use crate::{Plan, Replace, Result, Spans, Survey, tree};
+use crate::{Bound, Plan, Replace, Result, Rows, Spans, Survey, tree};
 
 /// Where parts of tables are shown. The catalog has no table in it.
 const NAMESPACE: &str = "noctua scratch";
@@ -40,6 +40,11 @@ impl Workspace {
     /// The lake, to ask about tables' files.
     pub fn lake(&self) -> &Lake {
         &self.lake
+    }
+
+    /// The dialect of [`Bound`] queries.
+    pub fn dialect(&self) -> Dialect {
+        self.engine.dialect()
     }
 
     /// Lets queries read a pin, such as the appended part of a table, by the name that this gives.
@@ -70,11 +75,22 @@ impl Workspace {
         let sql = query.to_string();
         tracing::debug!(%sql);
         let request = Request::new(&sql, &schemas, std::time::SystemTime::now().into());
-        let physical = noctua_rewrite::bind(&Model::default(), &request, self.engine.dialect())?;
+        let physical = noctua_rewrite::bind(&Model::default(), &request, self.dialect())?;
+        self.execute(&Bound { sql: physical.sql, pins }).await
+    }
 
-        let batches = self.engine.execute(&physical.sql, &pins).await?;
+    /// Starts a query that is ready for the engine.
+    pub async fn execute(&self, query: &Bound) -> Result<Batches> {
+        let batches = self.engine.execute(&query.sql, &query.pins).await?;
         self.reads.lock().unwrap_or_else(PoisonError::into_inner).push(batches.reads());
         Ok(batches)
+    }
+
+    pub(super) async fn start(&self, rows: &Rows) -> Result<Batches> {
+        match rows {
+            Rows::Query(query) => self.run(query).await,
+            Rows::Bound(query) => self.execute(query).await,
+        }
     }
 
     /// An answer does not say that a column holds UUIDs, so they are written as `fixed(16)`.
@@ -134,7 +150,7 @@ impl Workspace {
         let kept = tree::rows_of(tree::table(&self.add(files.clone())), Some(outside));
         Ok(Plan {
             summary: format!("recomputed {column} from {}", spans.describe(stored.ty)),
-            rows: vec![tree::rows_of(tree::subquery(rows), Some(inside)), kept],
+            rows: vec![tree::rows_of(tree::subquery(rows), Some(inside)).into(), kept.into()],
             replaces: Replace::Files(Box::new(files)),
             ..Plan::default()
         })

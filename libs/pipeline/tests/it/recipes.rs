@@ -45,7 +45,7 @@ impl Recipe for InBatches {
         let mut plan = match &survey.target {
             _ if done == 30 => return Ok(None),
             None => Plan {
-                rows: vec![query("SELECT n FROM a.numbers WHERE n < 10")],
+                rows: vec![query("SELECT n FROM a.numbers WHERE n < 10").into()],
                 ..Plan::default()
             },
             Some(target) => {

@@ -1,5 +1,6 @@
 //! What a precomputed dataset means, the SQL that fills it, and the SQL that reads it.
 
+mod changed;
 mod contents;
 mod design;
 mod events;
@@ -14,6 +15,7 @@ use noctua_sql::{
 use noctua_time::{METRIC_TIME, TimeSet, metric_time};
 
 pub use self::{
+    changed::changed_buckets,
     contents::contents,
     design::{Design, Input, design},
     events::{Events, TimeColumn, events},

@@ -24,17 +24,19 @@ pub(crate) struct List {
 enum Kind {
     Metrics,
     Dimensions,
+    Datasets,
 }
 
 impl List {
     pub(crate) async fn run(self, target: &Target) -> Result<(), Failure> {
-        let mut gateway = target.gateway().await?;
-        let catalogue = gateway.get_catalogue(GetCatalogueRequest {}).await?.into_inner();
+        let catalogue = async || -> Result<_, Failure> {
+            Ok(target.gateway().await?.get_catalogue(GetCatalogueRequest {}).await?.into_inner())
+        };
         let mut columns = vec!["name", "event_sources", "description", "owner"];
         let rows: Vec<_> = match self.kind {
             Kind::Metrics => {
                 columns.push("sql");
-                let metrics = catalogue.metrics.into_iter();
+                let metrics = catalogue().await?.metrics.into_iter();
                 metrics
                     .map(|m| {
                         self.row(m.name, m.event_sources, [m.description, m.owner, Some(m.sql)])
@@ -42,10 +44,13 @@ impl List {
                     .collect()
             }
             Kind::Dimensions => {
-                let dimensions = catalogue.dimensions.into_iter();
+                let dimensions = catalogue().await?.dimensions.into_iter();
                 dimensions
                     .map(|d| self.row(d.name, d.event_sources, [d.description, d.owner]))
                     .collect()
+            }
+            Kind::Datasets => {
+                return super::datasets::list(&mut target.denormalizer().await?, self.format).await;
             }
         };
         let columns = columns.into_iter().map(str::to_owned).collect();

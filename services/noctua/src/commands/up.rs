@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 
 use clap::Args;
+use noctua_auto_denormalizer::Refresher;
 
 use crate::failure::Failure;
 use crate::target::{Embedded, Target, with_capture};
@@ -21,6 +22,10 @@ impl Up {
         let embedded = Embedded::start(&project).await?;
         // A running server outlives a bad edit to its model, but none starts without a good one.
         embedded.models.current()?;
-        Ok(with_capture(embedded.server, &project).await?.serve(self.listen).await?)
+        let refresher = Refresher::open(&project).await?;
+        noctua_auto_denormalizer::keep_fresh(&project, refresher.clone(), embedded.models.clone());
+        let denormalizer = noctua_auto_denormalizer::service(refresher, embedded.models);
+        let server = embedded.server.with(denormalizer);
+        Ok(with_capture(server, &project).await?.serve(self.listen).await?)
     }
 }

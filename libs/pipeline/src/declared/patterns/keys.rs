@@ -36,7 +36,7 @@ impl Increment<'_> {
         let rows = totals.add_up(self.with_old_rows(&new), &self.outputs.columns);
         Ok(Plan {
             summary: format!("added to the totals of {}", count(new.rows)),
-            rows: vec![rows],
+            rows: vec![rows.into()],
             replaces: Replace::Files(Box::new(new.files)),
             ..Plan::default()
         })
@@ -79,7 +79,7 @@ impl Increment<'_> {
             tree::rows_of(keys.join(key, old, JoinKind::Left, &self.stored(key)), Some(found));
         let replaces = Replace::Files(Box::new(keys.files));
         let summary = format!("recomputed {}", count(keys.rows));
-        Ok(Plan { summary, rows: vec![rows, kept], replaces, ..Plan::default() })
+        Ok(Plan { summary, rows: vec![rows.into(), kept.into()], replaces, ..Plan::default() })
     }
 
     /// Each key that a changed row has or had, or that is in the part to backfill, once.

@@ -14,7 +14,7 @@ impl Increment<'_> {
         let new = self.materialize(&new).await?;
         Ok(Plan {
             summary: "merged".to_owned(),
-            rows: vec![latest(self.outputs, self.with_old_rows(&new))],
+            rows: vec![latest(self.outputs, self.with_old_rows(&new)).into()],
             replaces: Replace::Files(Box::new(new.files)),
             ..Plan::default()
         })

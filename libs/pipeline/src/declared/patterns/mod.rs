@@ -89,7 +89,12 @@ impl Declared<'_> {
                 Pattern::Merge => merge::latest(&outputs, pipeline.sql.clone()),
                 _ => pipeline.sql.clone(),
             };
-            Ok(Plan { summary, rows: vec![rows], replaces: Replace::Everything, ..Plan::default() })
+            Ok(Plan {
+                summary,
+                rows: vec![rows.into()],
+                replaces: Replace::Everything,
+                ..Plan::default()
+            })
         };
         let because = |reason: &str| match backfill {
             None => rebuild(format!("rebuilt, as {reason}")),
@@ -139,7 +144,7 @@ impl Declared<'_> {
             Increment { pipeline, outputs: &outputs, target, inputs, backfill, workspace };
         match (pipeline.pattern, &outputs.range) {
             (Pattern::Append, _) if only_appends => {
-                let rows = vec![step.on_appended()];
+                let rows = vec![step.on_appended().into()];
                 Ok(Plan { summary: "appended".to_owned(), rows, ..Plan::default() })
             }
             (Pattern::Merge, _) if only_appends => step.merge().await,
