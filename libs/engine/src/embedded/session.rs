@@ -106,6 +106,8 @@ fn session_config(memory_limit: usize) -> SessionConfig {
     let options = config.options_mut();
     options.sql_parser.recursion_limit = PARSER_DEPTH;
     options.sql_parser.map_string_types_to_utf8view = false;
+    // The check fails sound plans, whose two halves disagree on whether `IS TRUE` can be NULL.
+    options.execution.skip_physical_aggregate_schema_check = true;
     options.execution.time_zone = Some(UTC.into());
     let merge_reserve = &mut options.execution.sort_spill_reservation_bytes;
     *merge_reserve = (*merge_reserve).min(memory_limit / threads / 16);

@@ -192,6 +192,8 @@ pub enum TimeFunction {
     ShiftPeriods(i32, Ident),
     Rolling(Interval),
     Cumulative(Option<Grain>),
+    /// Starting afresh with each period of a calendar's grain.
+    CumulativeInPeriod(Ident),
     /// The first events of each bucket, for each value of these dimensions.
     Earliest(Vec<Ident>),
     /// The last events of each bucket, for each value of these dimensions.
@@ -207,7 +209,7 @@ impl TimeFunction {
             Self::Fill => "FILL",
             Self::Shift(_) | Self::ShiftPeriods(..) => "SHIFT",
             Self::Rolling(_) => "ROLLING",
-            Self::Cumulative(_) => "CUMULATIVE",
+            Self::Cumulative(_) | Self::CumulativeInPeriod(_) => "CUMULATIVE",
         }
     }
 }

@@ -19,25 +19,12 @@ impl Parser<'_> {
         Ok(Ident { span, ..Ident::new(text.to_lowercase()) })
     }
 
-    fn grain(&mut self) -> Result<Grain> {
-        self.unit("grain", Grain::named, Grain::names())
-    }
-
     pub(super) fn date_part(&mut self) -> Result<DatePart> {
-        self.unit("date part", DatePart::named, DatePart::names())
-    }
-
-    fn unit<'n, T>(
-        &mut self,
-        noun: &str,
-        named: fn(&str) -> Option<T>,
-        names: impl Iterator<Item = &'n str>,
-    ) -> Result<T> {
-        let Ident { text: word, span, .. } = self.unit_name()?;
-        named(&word).ok_or_else(|| {
-            let names: Vec<_> = names.collect();
-            let all = format!("a {noun} is one of {}", names.join(", "));
-            Error::unknown(noun, &word, names).or_help(all).at(span)
+        let Ident { text, span, .. } = self.unit_name()?;
+        DatePart::named(&text).ok_or_else(|| {
+            let names: Vec<_> = DatePart::names().collect();
+            let all = format!("a date part is one of {}", names.join(", "));
+            Error::unknown("date part", &text, names).or_help(all).at(span)
         })
     }
 
@@ -56,9 +43,14 @@ impl Parser<'_> {
             "fill" => TimeFunction::Fill,
             "earliest" => TimeFunction::Earliest(self.per()?),
             "latest" => TimeFunction::Latest(self.per()?),
-            "cumulative" => {
-                TimeFunction::Cumulative(self.eat(&Token::Comma).then(|| self.grain()).transpose()?)
+            "cumulative" if self.eat(&Token::Comma) => {
+                let name = self.unit_name()?;
+                let grain = Grain::named(&name.text);
+                grain.map_or(TimeFunction::CumulativeInPeriod(name), |_| {
+                    TimeFunction::Cumulative(grain)
+                })
             }
+            "cumulative" => TimeFunction::Cumulative(None),
             "rolling" => {
                 self.expect(&Token::Comma)?;
                 TimeFunction::Rolling(self.length()?)
@@ -77,7 +69,8 @@ impl Parser<'_> {
         }
         let count: i32 = self.whole_number()?;
         let count = if backwards { -count } else { count };
-        self.expect(&Token::Comma)?;
+        let how = "say how far, as in SHIFT(x, INTERVAL '1' MONTH) or SHIFT(x, 1, 'fiscal_year')";
+        self.expect(&Token::Comma).map_err(|error| error.help(how))?;
         let grain = self.unit_name()?;
         Ok(match Grain::named(&grain.text) {
             Some(_) => TimeFunction::Shift(format!("{count} {}", grain.text).parse()?),

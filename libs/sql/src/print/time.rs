@@ -20,6 +20,10 @@ impl Printer {
                     p.push(", ");
                     p.text(grain.name());
                 }
+                TimeFunction::CumulativeInPeriod(grain) => {
+                    p.push(", ");
+                    p.text(&grain.text);
+                }
                 TimeFunction::Earliest(per) | TimeFunction::Latest(per) if !per.is_empty() => {
                     p.push(" PER ");
                     p.names(per, ", ");

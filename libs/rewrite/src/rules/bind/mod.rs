@@ -22,6 +22,7 @@ mod ordering;
 mod repeats;
 mod series;
 mod time;
+mod twins;
 mod zone;
 
 use noctua_sql::{
@@ -116,6 +117,7 @@ impl<'m> Scope<'_, 'm> {
             membership::add_nulls(expr, false, self.cx)?;
             self.expr(expr)?;
         }
+        twins::tell_apart(select);
         ordering::separate_sort_keys(select);
         series::name_apart(select);
         Ok(columns)

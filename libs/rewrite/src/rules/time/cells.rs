@@ -17,11 +17,11 @@ use noctua_model::Source;
 use noctua_selection::{components, ignores_repeats, merge};
 use noctua_sql::{
     AggregateFunction, Grain, Type,
-    ast::{Aggregate, Expr, ExprKind, GroupBy, Item, Relation, Select},
+    ast::{Aggregate, Expr, ExprKind, GroupBy, Item, Select},
 };
 use noctua_time::{Axis, at_time, is_metric_time, metric_time, uses_time};
 
-use super::Grouping;
+use super::{Grouping, layers::Layers};
 use crate::{lift::Lifted, magic::Magic};
 
 /// What every layer calls the one below it.
@@ -109,79 +109,47 @@ impl Builder {
             ),
             _ => (metric_time(), axis.ty),
         };
-        let mut cells = Cells {
-            select: Select::default(),
-            values: Vec::new(),
-            components: Vec::new(),
-            ty,
-            local: ty != Type::Instant,
-        };
+        let (mut values, mut components) = (Vec::new(), Vec::new());
         let (mut items, mut aggregates) = (vec![Item::named(time, TIME)], Vec::new());
         for item in self.lifted.items() {
             let name = item.alias().unwrap_or_default().to_owned();
             if let Some(ExprKind::Aggregate(component)) = item.expr().map(|expr| &expr.kind) {
-                cells.components.push((name, component.function));
+                components.push((name, component.function));
                 aggregates.push(item);
             } else {
-                cells.values.push(name);
+                values.push(name);
                 items.push(item);
             }
         }
         let group_by = if self.are_events { GroupBy::Absent } else { GroupBy::first(items.len()) };
         items.extend(aggregates);
-        cells.select =
+        let scan =
             Select { filter, group_by, ..Select::of(items, Magic::Source(source).relation()) };
-        cells.with(vec![Item::named(column(TIME), SEEN)])
+        let mut layers = Layers::new(CELLS, scan);
+        layers.push([(SEEN, column(TIME))]);
+        Cells { layers, values, components, ty }
     }
 }
 
 /// The cells, as the layers so far have left them.
 pub(super) struct Cells {
-    select: Select,
+    pub(super) layers: Layers,
     /// The columns that tell cells of one time apart.
     pub(super) values: Vec<String>,
     /// The columns that hold partial aggregates. Cells that are events have none.
     pub(super) components: Vec<(String, AggregateFunction)>,
     /// The type of [`TIME`].
     pub(super) ty: Type,
-    /// Whether that is on the wall clock, as whole days always are, rather than an instant.
-    pub(super) local: bool,
 }
 
 impl Cells {
-    pub(super) fn into_relation(self) -> Relation {
-        Relation::subquery(self.select, CELLS)
+    /// Whether its times are on the wall clock, as whole days always are, rather than instants.
+    pub(super) fn is_local(&self) -> bool {
+        self.ty != Type::Instant
     }
 
-    /// A layer that passes every column on, but for `changed`, which it replaces or adds.
-    pub(super) fn with(mut self, changed: Vec<Item>) -> Self {
-        let is_kept = |name: &&str| changed.iter().all(|item| item.alias() != Some(name));
-        let kept = self.select.items.iter().filter_map(Item::alias).filter(is_kept);
-        let mut items: Vec<_> = kept.map(|name| Item::named(column(name), name)).collect();
-        items.extend(changed);
-        self.select = Select::of(items, Relation::subquery(self.select, CELLS));
-        self
-    }
-
-    /// A layer whose time is `moved`.
-    pub(super) fn moved(self, moved: Expr) -> Self {
-        self.with(vec![Item::named(moved.clone(), TIME), Item::named(moved, SEEN)])
-    }
-
-    /// Has the top layer read what `join` makes of the one below it.
-    pub(super) fn joined(mut self, join: impl FnOnce(Relation) -> Relation) -> Self {
-        self.select.from = self.select.from.take().map(join);
-        self
-    }
-
-    /// A layer of the cells that pass `filter`.
-    pub(super) fn filtered(self, filter: Option<Expr>) -> Self {
-        if filter.is_some() { self.with(Vec::new()).passing(filter) } else { self }
-    }
-
-    /// Gives the top layer a WHERE.
-    pub(super) fn passing(mut self, filter: Option<Expr>) -> Self {
-        self.select.filter = filter;
-        self
+    /// Adds a layer whose time is `moved`.
+    pub(super) fn move_to(&mut self, moved: Expr) -> &mut Layers {
+        self.layers.push([(TIME, moved.clone()), (SEEN, moved)])
     }
 }

@@ -7,6 +7,7 @@
 mod calendar;
 mod cells;
 mod fill;
+mod layers;
 mod pick;
 mod plan;
 mod reach;
@@ -87,18 +88,19 @@ enum Stage {
     ShiftPeriods(i32, Ident),
     Rolling(Interval),
     Cumulative(Option<Grain>),
+    CumulativeInPeriod(Ident),
 }
 
 impl Stage {
     fn is_window(&self) -> bool {
-        matches!(self, Self::Rolling(_) | Self::Cumulative(_))
+        matches!(self, Self::Rolling(_) | Self::Cumulative(_) | Self::CumulativeInPeriod(_))
     }
 
     /// Whether it treats all the events in a bucket of `grain` alike.
     fn keeps(&self, grain: Grain) -> bool {
         match self {
             Self::Shift(by) | Self::Rolling(by) => step_keeps(grain, *by),
-            Self::ShiftPeriods(..) => grain <= Grain::Day,
+            Self::ShiftPeriods(..) | Self::CumulativeInPeriod(_) => grain <= Grain::Day,
             Self::Cumulative(restart) => restart.is_none_or(|restart| grain.nests_in(restart)),
         }
     }
@@ -138,6 +140,9 @@ impl Treatment {
                 inner.stages.push(Stage::Rolling(*length));
             }
             TimeFunction::Cumulative(restart) => inner.stages.push(Stage::Cumulative(*restart)),
+            TimeFunction::CumulativeInPeriod(grain) => {
+                inner.stages.push(Stage::CumulativeInPeriod(grain.clone()))
+            }
             TimeFunction::Earliest(per) | TimeFunction::Latest(per) => {
                 let pick =
                     Pick { latest: matches!(function, TimeFunction::Latest(_)), per: per.clone() };

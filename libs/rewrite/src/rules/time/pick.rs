@@ -16,7 +16,7 @@ use indexmap::IndexSet;
 use noctua_model::Source;
 use noctua_sql::{
     AggregateFunction,
-    ast::{Aggregate, BinaryOp, Expr, Ident, Item, WindowFunction},
+    ast::{Aggregate, BinaryOp, Expr, Ident, WindowFunction},
 };
 use noctua_time::metric_time;
 
@@ -70,15 +70,13 @@ impl Picking {
     }
 
     /// Gives each cell the time that is picked in its `bucket`.
-    pub(super) fn mark(self, cells: Cells, mut bucket: Vec<Expr>) -> Cells {
+    pub(super) fn mark(self, cells: &mut Cells, mut bucket: Vec<Expr>) {
         bucket.extend(self.per);
-        let chosen = self.filters.into_iter().enumerate().map(|(index, filter)| {
+        let names: Vec<_> = (0..self.filters.len()).map(chosen_name).collect();
+        let chosen = self.filters.into_iter().map(|filter| {
             let extreme = Aggregate::of(self.extreme, vec![self.time.clone()]).filtered(filter);
-            Item::named(
-                WindowFunction::Aggregate(extreme).over(bucket.clone(), None),
-                &chosen_name(index),
-            )
+            WindowFunction::Aggregate(extreme).over(bucket.clone(), None)
         });
-        cells.with(chosen.collect())
+        cells.layers.push(names.iter().map(String::as_str).zip(chosen));
     }
 }

@@ -14,7 +14,8 @@ use super::{
     pick::Picking,
     reach,
     rows::{self, Rows},
-    shift, windows,
+    shift,
+    windows::{self, Sight},
 };
 use crate::{Result, context::Context, rules::watermark};
 
@@ -34,9 +35,11 @@ pub(super) fn lower<'m>(
         Type::Date if stages.iter().any(leaves_dates) => own.of(Type::Timestamp),
         _ => own,
     };
-    let by_day = grouping.is_by_day();
     let (outer, inner) =
         stages.split_at(stages.iter().rposition(Stage::is_window).map_or(0, |at| at + 1));
+
+    // A window holds events and not days' results, so under one each event is moved just once.
+    let by_day = outer.is_empty() && grouping.is_by_day();
 
     let (rows, times) = if outer.is_empty() {
         grouping.conditions.extend(watermark::cut(moved, cx));
@@ -86,24 +89,31 @@ impl Plan<'_> {
         cx: &Context<'m>,
     ) -> Result<Select> {
         let (pick, source) = (self.treatment.pick.as_ref(), grouping.source);
-        let is_steady = pick.is_none() && !grouping.aggregates.iter().any(|(a, _)| uses_time(a));
+        let sight = match pick {
+            _ if grouping.aggregates.iter().any(|(aggregate, _)| uses_time(aggregate)) => {
+                Sight::MovedTime
+            }
+            Some(_) => Sight::OwnTime,
+            None => Sight::Blind,
+        };
         let untimed: Vec<_> = grouping.conditions.extract_if(.., |c| !uses_time(c)).collect();
         let mut builder = Builder::new(&grouping);
         let mut picking = pick.map(|pick| pick.start(&mut builder, source, cx)).transpose()?;
         let buckets = self.read_from_cells(&mut grouping, &mut builder, picking.as_mut());
 
         let scanned = self.own.condition(&metric_time(), &self.times).into_iter().chain(untimed);
-        let mut cells =
-            self.shifted(builder.finish(source, self.own, self.grain, Expr::all(scanned)), cx)?;
+        let mut cells = builder.finish(source, self.own, self.grain, Expr::all(scanned));
+        self.shift(&mut cells, cx)?;
         if let Some(rows) = &self.rows {
             let extent = reach::extent(source, &self.times, &self.treatment.stages);
-            let spine = rows.select(cells.local, Some(extent), sources, cx)?;
-            cells = windows::spread(cells, spine, rows, self.outer, is_steady)?;
+            let spine = rows.select(cells.is_local(), Some(extent), sources, cx)?;
+            windows::spread(&mut cells, spine, rows, self.outer, sight, cx)?;
         }
         if let Some(picking) = picking {
-            cells = picking.mark(cells.filtered(Expr::all(grouping.conditions.drain(..))), buckets);
+            cells.layers.push([]).passing(Expr::all(grouping.conditions.drain(..)));
+            picking.mark(&mut cells, buckets);
         }
-        Ok(Select { from: Some(cells.into_relation()), ..grouping.into_select() })
+        Ok(Select { from: Some(cells.layers.into_relation()), ..grouping.into_select() })
     }
 
     /// Makes `grouping` one of cells, and returns its keys on time.
@@ -132,14 +142,17 @@ impl Plan<'_> {
         buckets
     }
 
-    fn shifted(&self, cells: Cells, cx: &Context<'_>) -> Result<Cells> {
-        self.inner.iter().rev().try_fold(cells, |cells, stage| match stage {
-            Stage::ShiftPeriods(count, grain) => {
-                calendar::shift(cells, *count, grain, self.by_day, cx)
+    fn shift(&self, cells: &mut Cells, cx: &Context<'_>) -> Result<()> {
+        for stage in self.inner.iter().rev() {
+            match stage {
+                Stage::ShiftPeriods(count, grain) => {
+                    calendar::shift(cells, *count, grain, self.by_day, cx)?
+                }
+                Stage::Shift(by) if by.months != 0 && self.by_day => shift::day_by_day(cells, *by),
+                Stage::Shift(by) => shift::forwards(cells, *by),
+                _ => {}
             }
-            Stage::Shift(by) if by.months != 0 && self.by_day => Ok(shift::day_by_day(cells, *by)),
-            Stage::Shift(by) => Ok(shift::forwards(cells, *by)),
-            Stage::Rolling(_) | Stage::Cumulative(_) => Ok(cells),
-        })
+        }
+        Ok(())
     }
 }

@@ -6,8 +6,11 @@ use noctua_time::{Axis, Moment, TimeRange, TimeSet};
 
 use super::{Stage, rows::Rows};
 
-/// The longest that a period of a calendar is taken to be: a year of 53 weeks.
-pub(super) const LONGEST_PERIOD: Interval = Interval { months: 0, days: 371, micros: 0 };
+/// The longest that a period of a calendar may be: ten years.
+pub(super) const LONGEST_PERIOD: Interval = Interval { months: 120, days: 0, micros: 0 };
+
+/// No interval of elapsed time that an engine holds is much longer.
+const FURTHEST: Interval = Interval { months: 12 * 250, days: 0, micros: 0 };
 
 /// The times that fall in the window of any of `rows`.
 pub(super) fn of_windows(rows: &Rows, stages: &[Stage], axis: Axis) -> TimeSet {
@@ -25,7 +28,12 @@ pub(super) fn of_windows(rows: &Rows, stages: &[Stage], axis: Axis) -> TimeSet {
             Stage::Cumulative(Some(grain)) => {
                 start = start.max(axis.floor(*grain, first_end.plus(-1)))
             }
-            Stage::Cumulative(None) | Stage::ShiftPeriods(..) => {}
+            Stage::ShiftPeriods(count, _) => {
+                let before = |start| before_periods(TimeRange { start, end: last_end }, *count);
+                (start, TimeRange { start: first_end, end: last_end }) =
+                    (before(start).start, before(first_end));
+            }
+            Stage::Cumulative(None) | Stage::CumulativeInPeriod(_) => {}
         }
     }
     TimeSet::between(start, last_end)
@@ -39,11 +47,20 @@ pub(super) fn before_shifts(times: TimeSet, shifts: &[Stage], axis: Axis) -> Tim
                 start: earliest_before(range.start, *by, axis),
                 end: latest_before(range.end, *by, axis),
             },
-            // Only the calendar's table knows.
-            _ => TimeRange::ALL,
+            Stage::ShiftPeriods(count, _) => before_periods(*range, *count),
+            _ => *range,
         };
         TimeSet::new(times.ranges().iter().map(before), times.has_nulls())
     })
+}
+
+/// Only the calendar's table knows how far a period is, but not which way.
+fn before_periods(range: TimeRange, count: i32) -> TimeRange {
+    if count < 0 {
+        TimeRange { end: Moment::MAX, ..range }
+    } else {
+        TimeRange { start: Moment::MIN, ..range }
+    }
 }
 
 fn earliest_before(at: Moment, by: Interval, axis: Axis) -> Moment {
@@ -84,6 +101,7 @@ pub(super) fn extent<'a, 'm>(
                 (LONGEST_PERIOD.longest().saturating_mul(i64::from(*count).abs()), *count < 0)
             }
             Stage::Rolling(length) => (length.longest(), false),
+            Stage::CumulativeInPeriod(_) => (LONGEST_PERIOD.longest(), false),
             Stage::Cumulative(restart) => {
                 (restart.map_or(0, |grain| grain.step().longest()), false)
             }
@@ -92,5 +110,6 @@ pub(super) fn extent<'a, 'm>(
         before = before.saturating_add(if goes_back { length } else { 0 });
         after = after.saturating_add(length);
     }
-    Extent { source, times, before, after: ends.then_some(after) }
+    let after = Some(after).filter(|after| ends && *after < FURTHEST.longest());
+    Extent { source, times, before: before.min(FURTHEST.longest()), after }
 }

@@ -51,15 +51,15 @@ pub(super) fn later(time: Expr, ty: Type, by: Interval) -> (Expr, Type) {
     }
 }
 
-pub(super) fn forwards(mut cells: Cells, by: Interval) -> Cells {
+pub(super) fn forwards(cells: &mut Cells, by: Interval) {
     let moved;
     (moved, cells.ty) = later(column(TIME), cells.ty, by);
-    cells.moved(moved)
+    cells.move_to(moved);
 }
 
 /// A shift by months, in which each day `d` shows the day `d - by`. So the last day of February
 /// goes to every day from March 28 to 31, and January 30 goes nowhere.
-pub(super) fn day_by_day(cells: Cells, by: Interval) -> Cells {
+pub(super) fn day_by_day(cells: &mut Cells, by: Interval) {
     let extra = || Expr::qualified("extra", "days");
     let branch = |days: i32| {
         let (moved, _) = later(column(TIME), cells.ty, Interval { days, ..by });
@@ -77,5 +77,5 @@ pub(super) fn day_by_day(cells: Cells, by: Interval) -> Cells {
         Expr::form("GENERATE_SERIES(0, a)", [Expr::number(EXTRA_DAYS.unsigned_abs() as usize)]);
     let days = Select { items: vec![Item::named(days, "days")], ..Select::default() };
     let with_each = |cells| Relation::subquery(days, "extra").join(JoinKind::Inner, cells, None);
-    cells.moved(moved).joined(with_each).passing(Some(shows))
+    cells.move_to(moved).joined(with_each).passing(Some(shows));
 }
