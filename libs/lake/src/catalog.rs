@@ -150,18 +150,7 @@ impl Catalog {
 
     /// The table of exactly this name, else the one that differs from it only by letter case.
     pub(crate) async fn find(&self, name: &TableName) -> Result<Option<Entry>> {
-        let sql = format!(
-            "SELECT metadata_location FROM iceberg_tables
-             WHERE catalog_name = $1 AND table_namespace = $2 AND table_name = $3 {}",
-            self.only_tables()
-        );
-        let exact = sqlx::query_scalar(&sql)
-            .bind(&self.name)
-            .bind(&name.namespace)
-            .bind(&name.name)
-            .fetch_optional(&self.pool)
-            .await?;
-        if let Some(metadata_location) = exact {
+        if let Some(metadata_location) = self.location(name).await? {
             return Ok(Some(Entry { name: name.clone(), metadata_location }));
         }
 
@@ -175,6 +164,17 @@ impl Catalog {
             });
         }
         Ok(matches.pop())
+    }
+
+    /// The metadata file of the table of exactly this name.
+    pub(crate) async fn location(&self, name: &TableName) -> Result<Option<String>> {
+        let sql = format!(
+            "SELECT metadata_location FROM iceberg_tables
+             WHERE catalog_name = $1 AND table_namespace = $2 AND table_name = $3 {}",
+            self.only_tables()
+        );
+        let query = sqlx::query_scalar(&sql).bind(&self.name).bind(&name.namespace);
+        Ok(query.bind(&name.name).fetch_optional(&self.pool).await?)
     }
 
     /// Points the table at `new` if it still points at `old`, and says whether it did.

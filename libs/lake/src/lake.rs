@@ -65,6 +65,13 @@ impl Lake {
         Ok(Pin::new(name.clone(), table.metadata_location_result()?.to_owned(), table.metadata()))
     }
 
+    /// Pins the table of exactly this name, if there is one. A miss lists no other tables.
+    pub async fn pin_exact(&self, name: &TableName) -> Result<Option<Pin>> {
+        let Some(location) = self.catalog.location(name).await? else { return Ok(None) };
+        let table = self.table_at(name, &location).await?;
+        Ok(Some(Pin::new(name.clone(), location, table.metadata())))
+    }
+
     /// The table as it was when pinned, whatever the catalog says now.
     pub async fn open_pin(&self, pin: &Pin) -> Result<Table> {
         match &pin.subset {

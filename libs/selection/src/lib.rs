@@ -10,16 +10,22 @@
 
 mod components;
 mod contents;
+mod coverage;
 mod fit;
 mod need;
+mod offer;
 mod reading;
+mod refusal;
 mod settings;
 mod shape;
 
 pub use components::{components, ignores_repeats, merge};
 pub use contents::{Contents, Stored};
+pub use coverage::{Coverage, WrittenTimes};
 pub use fit::{Fit, Misfit};
 pub use need::{Join, Need};
+pub use offer::{Candidate, Offer, Standing, Tier};
 pub use reading::Reading;
+pub use refusal::Refusal;
 pub use settings::{Settings, SourceSetting, WatermarkSetting};
 pub use shape::{Shape, TimeUse};

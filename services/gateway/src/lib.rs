@@ -1,15 +1,21 @@
 //! The service that clients call: it composes the others and runs the query.
 //!
-//! `rpc` is the edge. `plan` asks the rewriter and the selector, through `peers`, for physical SQL
-//! over pinned tables; `keys` proves that its joins cannot inflate a number; the engine runs it;
-//! and `answer` streams the result.
+//! `rpc` is the edge, and `run` the way from there. `plan` asks the rewriter and the selector,
+//! through `peers`, for physical SQL over pinned tables; `keys` proves that its joins cannot inflate
+//! a number; the engine runs it, unless `cache` has the rows; and `answer` streams them. `attempts`
+//! starts again if the model moves or a dataset fails.
 
 mod answer;
+mod attempts;
+mod cache;
 mod keys;
 mod peers;
 mod plan;
 mod rpc;
+mod run;
 mod validate;
+
+use std::path::PathBuf;
 
 use noctua_api::v1::gateway_service_server::{GatewayService, GatewayServiceServer};
 use noctua_api::{Error, ErrorKind, MAX_MESSAGE_BYTES};
@@ -17,8 +23,10 @@ use noctua_engine::{Embedded, EmbeddedConfig, Engine};
 use noctua_lake::Lake;
 use noctua_runtime::{Models, Project};
 
+use crate::cache::Results;
 use crate::keys::KeyVerdicts;
 pub use crate::peers::Peers;
+use crate::plan::TableHints;
 
 /// Where the gateway listens unless told otherwise.
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7420";
@@ -39,6 +47,9 @@ pub fn service(
         engine: Box::new(Embedded::new(lake.clone(), &limits).map_err(engine_error)?),
         default_settings: config.settings.clone().into_iter().collect(),
         key_verdicts: KeyVerdicts::new(),
+        table_hints: TableHints::new(),
+        results: Results::new(config.cache.size),
+        spill_dir: limits.spill_dir,
         models,
         lake,
         peers,
@@ -53,6 +64,9 @@ struct Gateway {
     engine: Box<dyn Engine>,
     default_settings: Vec<(String, String)>,
     key_verdicts: KeyVerdicts,
+    table_hints: TableHints,
+    results: Results,
+    spill_dir: PathBuf,
 }
 
 fn engine_error(error: noctua_engine::Error) -> Error {

@@ -2,10 +2,14 @@
 
 use noctua_api::v1::rewriter_service_client::RewriterServiceClient;
 use noctua_api::v1::source_selector_service_client::SourceSelectorServiceClient;
-use noctua_api::{Error, ErrorKind, MAX_MESSAGE_BYTES, Selection, all, v1};
-use noctua_rewrite::{Analysis, Outcome, Physical, Request};
+use noctua_api::{
+    Demand, Error, ErrorKind, MAX_MESSAGE_BYTES, ReadFailure, Selection, all, try_all, v1,
+};
+use noctua_lake::Pin;
+use noctua_rewrite::{Outcome, Physical, Request};
 use noctua_runtime::Deadline;
 use noctua_sql::Dialect;
+use noctua_time::Moment;
 use tonic::transport::Channel;
 use tonic::{Response, Status};
 
@@ -34,16 +38,23 @@ impl Calls<'_> {
         reply("rewriter", self.rewriter().analyze(self.deadline.request(request)).await)
     }
 
-    pub(crate) async fn select(&self, analysis: Analysis) -> Result<Selection, Error> {
-        let request = v1::SelectRequest {
-            model_version: self.model_version.into(),
-            needs: all(analysis.needs),
-            tables: all(analysis.tables),
-            settings: noctua_api::settings(&analysis.settings.pairs()),
-        };
-        let mut selector = SourceSelectorServiceClient::new(self.peers.source_selector.clone())
-            .max_decoding_message_size(MAX_MESSAGE_BYTES);
-        reply("source selector", selector.select(self.deadline.request(request)).await)
+    pub(crate) async fn find_watermark(&self, demand: Demand) -> Result<(Moment, Vec<Pin>), Error> {
+        let request =
+            self.deadline.request(v1::FindWatermarkRequest { demand: Some(demand.into()) });
+        let found = answered("source selector", self.selector().find_watermark(request).await)?;
+        Ok((Moment(found.watermark), try_all(found.pins).map_err(Error::internal)?))
+    }
+
+    pub(crate) async fn select(
+        &self,
+        demand: Demand,
+        pins: Vec<Pin>,
+        failures: &[ReadFailure],
+        explain: bool,
+    ) -> Result<Selection, Error> {
+        let (demand, failures) = (Some(demand.into()), all(failures.to_vec()));
+        let request = v1::SelectRequest { demand, pins: all(pins), failures, explain };
+        reply("source selector", self.selector().select(self.deadline.request(request)).await)
     }
 
     pub(crate) async fn bind(
@@ -58,6 +69,11 @@ impl Calls<'_> {
             readings: all(request.readings.to_vec()),
         };
         reply("rewriter", self.rewriter().bind(self.deadline.request(request)).await)
+    }
+
+    fn selector(&self) -> SourceSelectorServiceClient<Channel> {
+        SourceSelectorServiceClient::new(self.peers.source_selector.clone())
+            .max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
     fn rewriter(&self) -> RewriterServiceClient<Channel> {
@@ -78,13 +94,17 @@ fn statement(request: &Request) -> v1::Statement {
     }
 }
 
-/// Names the peer when it is down, or the client would think that the gateway is.
 fn reply<M, T>(peer: &str, reply: Result<Response<M>, Status>) -> Result<T, Error>
 where
     M: TryInto<T, Error = Error>,
 {
+    answered(peer, reply)?.try_into().map_err(Error::internal)
+}
+
+/// Names the peer when it is down, or the client would think that the gateway is.
+fn answered<M>(peer: &str, reply: Result<Response<M>, Status>) -> Result<M, Error> {
     match reply.map_err(Error::from) {
-        Ok(response) => response.into_inner().try_into().map_err(Error::internal),
+        Ok(response) => Ok(response.into_inner()),
         Err(error) if error.kind == ErrorKind::Unavailable => Err(Error {
             message: format!("the gateway's call to the {peer} failed: {error}"),
             ..error

@@ -1,41 +1,73 @@
-//! From a caller's query to physical SQL over pinned tables: analyze, select, bind.
+//! From a caller's query to pinned tables and what serves each scan: analyze, then select.
 
-use std::time::Duration;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
 
-use futures::future::try_join_all;
-use noctua_api::{Error, ErrorKind, Selection};
+use futures::future::{join_all, try_join_all};
+use moka::future::Cache;
+use noctua_api::{Demand, Error, ErrorKind, ReadFailure, Selection};
 use noctua_rewrite::{Analysis, Outcome, Physical, Request, WantedTable};
 use noctua_runtime::Deadline;
-use noctua_sql::{Dialect, MAX_SQL_BYTES, Schemas, TableName, TableSchema};
-use noctua_time::Moment;
-use tracing::{debug, instrument};
+use noctua_selection::{Settings, WatermarkSetting};
+use noctua_sql::ast::Expr;
+use noctua_sql::{Dialect, Schemas, TableName, TableSchema, Type};
+use noctua_time::{Axis, Moment, Written};
+use tracing::instrument;
 
 use crate::Gateway;
 use crate::peers::Calls;
 
-/// The pauses before each new attempt, in milliseconds, when services disagree on the model.
-const RETRY_PAUSES: [u64; 6] = [0, 50, 150, 300, 500, 1000];
+const REMEMBERED_QUERIES: u64 = 10_000;
 
 /// A query as the caller put it.
 pub(crate) struct Question {
     pub(crate) sql: String,
     /// The project's defaults, then the caller's.
     pub(crate) settings: Vec<(String, String)>,
+    pub(crate) parameters: Vec<Expr>,
+    /// One instant for the whole query, however many attempts it takes.
     pub(crate) now: Moment,
+    pub(crate) deadline: Deadline,
     pub(crate) dialect: Dialect,
+    /// Whether every dataset that is passed over must have its reason.
+    pub(crate) explain: bool,
     pub(crate) record_steps: bool,
 }
 
-/// A query that is ready to run. All of it comes from one model.
+/// What a query will read. All of it comes from one model.
 pub(crate) struct Plan {
     pub(crate) model_version: String,
+    /// Those in force, with `watermark = true` resolved.
+    pub(crate) settings: Settings,
     pub(crate) selection: Selection,
-    pub(crate) physical: Physical,
+    schemas: Schemas,
+    /// What `watermark = true` was found to mean.
+    found_watermark: Option<Moment>,
+}
+
+/// The tables that each recent query's analysis asked for, which saves asking again. It is only a
+/// hint, so a hash of the text will do.
+pub(crate) struct TableHints(Cache<u64, Arc<[TableName]>>, RandomState);
+
+impl TableHints {
+    pub(crate) fn new() -> Self {
+        Self(Cache::new(REMEMBERED_QUERIES), RandomState::new())
+    }
 }
 
 impl Question {
-    fn request<'a>(&'a self, schemas: &'a Schemas) -> Request<'a> {
-        Request { settings: &self.settings, ..Request::new(&self.sql, schemas, self.now) }
+    fn request<'a>(&'a self, schemas: &'a Schemas, watermark: Option<Moment>) -> Request<'a> {
+        let request = Request::new(&self.sql, schemas, self.now);
+        Request { settings: &self.settings, parameters: &self.parameters, watermark, ..request }
+    }
+}
+
+impl Plan {
+    /// The instant at which every event source is cut.
+    pub(crate) fn watermark(&self) -> Option<Written> {
+        let WatermarkSetting::At(cut) = self.settings.watermark else { return None };
+        let instants = Axis { ty: Type::Instant, zone: self.settings.time_zone };
+        Some(instants.written(instants.place(cut)))
     }
 }
 
@@ -44,31 +76,31 @@ impl Gateway {
     pub(crate) async fn plan(
         &self,
         question: &Question,
-        deadline: Deadline,
+        failures: &[ReadFailure],
     ) -> Result<Plan, Error> {
-        if question.sql.len() > MAX_SQL_BYTES {
-            let (bytes, limit) = (question.sql.len(), MAX_SQL_BYTES >> 20);
-            let message = format!("the SQL is {bytes} bytes long, and the limit is {limit} MiB");
-            return Err(Error::new(ErrorKind::Limit, message)
-                .with_help("load a long list of values into a table, and join to it"));
-        }
-        for pause in RETRY_PAUSES {
-            match self.attempt(question, deadline).await {
-                Err(error) if error.kind == ErrorKind::Conflict => debug!("trying again: {error}"),
-                outcome => return outcome,
-            }
-            tokio::time::sleep(Duration::from_millis(pause)).await;
-            self.models.reload().await;
-        }
-        self.attempt(question, deadline).await
-    }
-
-    async fn attempt(&self, question: &Question, deadline: Deadline) -> Result<Plan, Error> {
         let model_version = self.models.current()?.version().to_owned();
-        let calls = Calls { peers: &self.peers, model_version: &model_version, deadline };
+        let calls = self.calls(question, &model_version);
+        let demand = |Analysis { needs, tables, settings, .. }| Demand {
+            model_version: model_version.clone(),
+            needs,
+            tables,
+            settings,
+            now: question.now,
+        };
 
-        let (analysis, mut schemas) = self.analyze_with_schemas(&calls, question).await?;
-        let selection = calls.select(analysis).await?;
+        let hint = self.table_hints.1.hash_one((&model_version, &question.sql));
+        let mut schemas = self.hinted_schemas(hint).await;
+        let mut asked = demand(self.analyze(&calls, question, &mut schemas, None).await?);
+        self.table_hints.0.insert(hint, schemas.keys().cloned().collect()).await;
+
+        let (mut found_watermark, mut pins) = (None, Vec::new());
+        if asked.settings.watermark == WatermarkSetting::Oldest && !asked.needs.is_empty() {
+            let (watermark, pinned) = calls.find_watermark(asked).await?;
+            (found_watermark, pins) = (Some(watermark), pinned);
+            asked = demand(self.analyze(&calls, question, &mut schemas, found_watermark).await?);
+        }
+        let settings = asked.settings.clone();
+        let selection = calls.select(asked, pins, failures, question.explain).await?;
         for pin in &selection.pins {
             let analyzed = schemas.insert(pin.name.clone(), pin.schema.clone());
             if analyzed.is_some_and(|schema| schema != pin.schema) {
@@ -76,22 +108,42 @@ impl Gateway {
                 return Err(Error::new(ErrorKind::Conflict, message));
             }
         }
-        let request = Request { record_steps: question.record_steps, ..question.request(&schemas) };
-        let physical = calls.bind(&request, question.dialect).await?;
-        Ok(Plan { model_version, selection, physical })
+        Ok(Plan { model_version, settings, selection, schemas, found_watermark })
+    }
+
+    #[instrument(skip_all)]
+    pub(crate) async fn bind(&self, question: &Question, plan: &Plan) -> Result<Physical, Error> {
+        let request = Request {
+            readings: &plan.selection.readings,
+            record_steps: question.record_steps,
+            ..question.request(&plan.schemas, plan.found_watermark)
+        };
+        self.calls(question, &plan.model_version).bind(&request, question.dialect).await
+    }
+
+    fn calls<'a>(&'a self, question: &Question, model_version: &'a str) -> Calls<'a> {
+        Calls { peers: &self.peers, model_version, deadline: question.deadline }
+    }
+
+    /// A table that has gone is left out: if the query still needs it, analysis will say where.
+    async fn hinted_schemas(&self, hint: u64) -> Schemas {
+        let tables = self.table_hints.0.get(&hint).await.unwrap_or_default();
+        let pins = join_all(tables.iter().map(|table| self.lake.pin(table))).await;
+        pins.into_iter().flatten().map(|pin| (pin.name, pin.schema)).collect()
     }
 
     /// The rewriter reads no catalog, so it is asked again until it has every schema it wants.
     /// Each round must add a table that exists, which bounds them.
-    async fn analyze_with_schemas(
+    async fn analyze(
         &self,
         calls: &Calls<'_>,
         question: &Question,
-    ) -> Result<(Analysis, Schemas), Error> {
-        let mut schemas = Schemas::new();
+        schemas: &mut Schemas,
+        watermark: Option<Moment>,
+    ) -> Result<Analysis, Error> {
         loop {
-            let wanted = match calls.analyze(&question.request(&schemas)).await? {
-                Outcome::Analysis(analysis) => return Ok((analysis, schemas)),
+            let wanted = match calls.analyze(&question.request(schemas, watermark)).await? {
+                Outcome::Analysis(analysis) => return Ok(analysis),
                 Outcome::NeedsSchemas(wanted) => wanted,
             };
             let known = schemas.len();

@@ -2,15 +2,15 @@
 
 use futures::stream::BoxStream;
 use noctua_api::v1::gateway_service_server::GatewayService;
-use noctua_api::{Error, ErrorKind, all, v1};
+use noctua_api::{Error, ErrorKind, all, read_parameters, v1};
 use noctua_runtime::{Deadline, compute};
-use noctua_sql::Dialect;
+use noctua_sql::{Dialect, MAX_SQL_BYTES};
 use tonic::{Request, Response, Status};
 use tracing::instrument;
 
-use crate::answer::{Answer, Encoding};
-use crate::plan::{Plan, Question};
-use crate::{Gateway, engine_error};
+use crate::Gateway;
+use crate::answer::Encoding;
+use crate::plan::Question;
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -21,36 +21,29 @@ impl GatewayService for Gateway {
     #[instrument(skip_all)]
     async fn query(&self, request: Request<v1::QueryRequest>) -> Reply<Self::QueryStream> {
         let deadline = Deadline::of(&request);
-        let v1::QueryRequest { sql, settings, encoding } = request.into_inner();
+        let v1::QueryRequest { sql, settings, encoding, parameters } = request.into_inner();
         let encoding = match known(encoding, "encoding")? {
             v1::Encoding::Unspecified | v1::Encoding::Rows => Encoding::Rows,
             v1::Encoding::Arrow => Encoding::Arrow,
         };
-        let question = self.question(sql, settings, self.engine.dialect());
-        let answer = deadline.bound(async {
-            let Plan { model_version, selection, physical } =
-                self.plan(&question, deadline).await?;
-            let duplicates = self.duplicate_keys(physical.key_checks, &selection.pins).await?;
-            if let Some(duplicate) = duplicates.into_iter().next() {
-                return Err(duplicate.into());
-            }
-            let batches = self.engine.execute(&physical.sql, &selection.pins).await;
-            let batches = batches.map_err(engine_error)?;
-            Answer::new(model_version, selection.sources, physical.columns, batches)
-        });
-        Ok(Response::new(answer.await?.stream(encoding, deadline)))
+        let question = self.question(sql, settings, parameters, deadline)?;
+        let answer = deadline.bound(self.answered(&question)).await?;
+        Ok(Response::new(answer.stream(encoding, deadline)))
     }
 
     #[instrument(skip_all)]
     async fn compile(&self, request: Request<v1::CompileRequest>) -> Reply<v1::CompileResponse> {
         let deadline = Deadline::of(&request);
-        let v1::CompileRequest { sql, settings, dialect } = request.into_inner();
-        let question = self.question(sql, settings, self.dialect(dialect)?);
-        let plan = deadline.bound(self.plan(&question, deadline)).await?;
+        let v1::CompileRequest { sql, settings, dialect, parameters } = request.into_inner();
+        let question = Question {
+            dialect: self.dialect(dialect)?,
+            ..self.question(sql, settings, parameters, deadline)?
+        };
+        let (plan, physical) = deadline.bound(self.compiled(&question)).await?;
         Ok(Response::new(v1::CompileResponse {
-            sql: plan.physical.sql,
+            sql: physical.sql,
             dialect: v1::Dialect::from(question.dialect).into(),
-            columns: plan.physical.columns,
+            columns: physical.columns,
             model_version: plan.model_version,
         }))
     }
@@ -58,19 +51,23 @@ impl GatewayService for Gateway {
     #[instrument(skip_all)]
     async fn explain(&self, request: Request<v1::ExplainRequest>) -> Reply<v1::ExplainResponse> {
         let deadline = Deadline::of(&request);
-        let v1::ExplainRequest { sql, settings, dialect, steps } = request.into_inner();
+        let v1::ExplainRequest { sql, settings, dialect, steps, parameters } = request.into_inner();
         let question = Question {
+            dialect: self.dialect(dialect)?,
+            explain: true,
             record_steps: steps,
-            ..self.question(sql, settings, self.dialect(dialect)?)
+            ..self.question(sql, settings, parameters, deadline)?
         };
-        let plan = deadline.bound(self.plan(&question, deadline)).await?;
+        let (plan, physical) = deadline.bound(self.compiled(&question)).await?;
         Ok(Response::new(v1::ExplainResponse {
-            sql: plan.physical.sql,
+            sql: physical.sql,
             dialect: v1::Dialect::from(question.dialect).into(),
+            watermark: plan.watermark().map(|cut| cut.to_string()),
             model_version: plan.model_version,
             sources: all(plan.selection.sources),
+            rejections: all(plan.selection.rejections),
             pins: all(plan.selection.pins),
-            steps: all(plan.physical.steps),
+            steps: all(physical.steps),
         }))
     }
 
@@ -107,16 +104,30 @@ impl GatewayService for Gateway {
 }
 
 impl Gateway {
-    fn question(&self, sql: String, settings: Vec<v1::Setting>, dialect: Dialect) -> Question {
-        let callers = settings.into_iter().map(|setting| (setting.name, setting.value));
-        let settings = self.default_settings.iter().cloned().chain(callers).collect();
-        Question {
-            sql,
-            settings,
-            now: std::time::SystemTime::now().into(),
-            dialect,
-            record_steps: false,
+    fn question(
+        &self,
+        sql: String,
+        settings: Vec<v1::Setting>,
+        parameters: Vec<v1::Value>,
+        deadline: Deadline,
+    ) -> Result<Question, Error> {
+        if sql.len() > MAX_SQL_BYTES {
+            let (bytes, limit) = (sql.len(), MAX_SQL_BYTES >> 20);
+            let message = format!("the SQL is {bytes} bytes long, and the limit is {limit} MiB");
+            return Err(Error::new(ErrorKind::Limit, message)
+                .with_help("load a long list of values into a table, and join to it"));
         }
+        let callers = settings.into_iter().map(|setting| (setting.name, setting.value));
+        Ok(Question {
+            sql,
+            settings: self.default_settings.iter().cloned().chain(callers).collect(),
+            parameters: read_parameters(parameters)?,
+            now: std::time::SystemTime::now().into(),
+            deadline,
+            dialect: self.engine.dialect(),
+            explain: false,
+            record_steps: false,
+        })
     }
 
     fn dialect(&self, asked: i32) -> Result<Dialect, Error> {

@@ -1,17 +1,27 @@
 //! The service that pins snapshots and chooses what a query reads.
 //!
-//! It keeps no state, and reads only the catalog and tables' metadata.
+//! It reads only the catalog and tables' metadata. `select` walks the chain for each scan, and
+//! `watermark` finds where a query is cut. Both learn of tables and datasets through an `inquiry`,
+//! which `memory` saves from working anything out twice.
 
+mod inquiry;
+mod memory;
+mod pins;
 mod select;
+mod watermark;
+mod work;
 
 use noctua_api::v1::source_selector_service_server::{
     SourceSelectorService, SourceSelectorServiceServer,
 };
-use noctua_api::{all, try_all, v1};
+use noctua_api::{Demand, ReadFailure, all, required, try_all, v1};
 use noctua_lake::Lake;
 use noctua_runtime::{Deadline, Models};
 use tonic::{Request, Response, Status};
 use tracing::instrument;
+
+use crate::inquiry::Inquiry;
+use crate::memory::Memory;
 
 /// Where `noctua-source-selector` listens unless told otherwise.
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7422";
@@ -21,13 +31,14 @@ pub fn service(
     models: Models,
     lake: Lake,
 ) -> SourceSelectorServiceServer<impl SourceSelectorService> {
-    SourceSelectorServiceServer::new(Selector { models, lake })
+    SourceSelectorServiceServer::new(Selector { models, lake, memory: Memory::new() })
         .max_decoding_message_size(noctua_api::MAX_MESSAGE_BYTES)
 }
 
 struct Selector {
     models: Models,
     lake: Lake,
+    memory: Memory,
 }
 
 #[tonic::async_trait]
@@ -38,13 +49,24 @@ impl SourceSelectorService for Selector {
         request: Request<v1::SelectRequest>,
     ) -> Result<Response<v1::SelectResponse>, Status> {
         let deadline = Deadline::of(&request);
-        let v1::SelectRequest { model_version, needs, tables, settings } = request.into_inner();
-        let (needs, tables) = (try_all(needs)?, all(tables));
-        let setting = noctua_api::read_settings(settings)?.source;
+        let v1::SelectRequest { demand, pins, failures, explain } = request.into_inner();
+        let demand = Demand::try_from(required(demand, "demand")?)?;
+        let (pins, failures): (_, Vec<ReadFailure>) = (try_all(pins)?, all(failures));
         let selection = deadline.bound(async {
-            let model = self.models.at(&model_version).await?;
-            select::select(&self.lake, &model, &needs, &tables, &setting).await
+            Inquiry::open(self, &demand, pins).await?.select(&failures, explain).await
         });
         Ok(Response::new(selection.await?.into()))
+    }
+
+    #[instrument(skip_all)]
+    async fn find_watermark(
+        &self,
+        request: Request<v1::FindWatermarkRequest>,
+    ) -> Result<Response<v1::FindWatermarkResponse>, Status> {
+        let deadline = Deadline::of(&request);
+        let demand = Demand::try_from(required(request.into_inner().demand, "demand")?)?;
+        let found = async { Inquiry::open(self, &demand, Vec::new()).await?.watermark().await };
+        let (watermark, pins) = deadline.bound(found).await?;
+        Ok(Response::new(v1::FindWatermarkResponse { watermark: watermark.0, pins: all(pins) }))
     }
 }

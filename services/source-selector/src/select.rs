@@ -1,50 +1,236 @@
-//! Choosing a source for each need, and pinning the tables behind them.
+//! The chain: for each scan, a rollup, else a dimension set, else live.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use futures::future::try_join_all;
-use noctua_api::{Error, ErrorKind, Selection, Source};
-use noctua_lake::Lake;
-use noctua_model::Model;
-use noctua_selection::{Need, SourceSetting};
-use noctua_sql::TableName;
+use noctua_api::{Error, ErrorKind, ReadFailure, Rejection, Selection, Served, Source};
+use noctua_model::{Dataset, Model};
+use noctua_selection::{
+    Candidate, Contents, Need, Offer, Reading, Refusal, SourceSetting, Tier, WrittenTimes,
+};
+use noctua_time::{TimeSet, Written};
 
-pub(crate) async fn select(
-    lake: &Lake,
-    model: &Model,
-    needs: &[Need],
-    other_tables: &[TableName],
-    setting: &SourceSetting,
-) -> Result<Selection, Error> {
-    let sources = choose(model, needs, setting)?;
-    // Each table is pinned once, so that all scans of it see the same rows.
-    let tables: BTreeSet<_> = other_tables.iter().collect();
-    let pins = try_join_all(tables.into_iter().map(|table| lake.pin(table))).await?;
-    Ok(Selection { sources, pins })
+use crate::inquiry::{Built, Inquiry};
+
+/// How many rejections an answer's header has room for.
+const MAX_FAULTS: usize = 100;
+/// How many an error's message has room for.
+const MAX_REASONS: usize = 8;
+
+/// A dataset that can serve a scan.
+struct Bid<'m> {
+    dataset: &'m Dataset,
+    contents: Arc<Contents>,
+    built: Built,
+    offer: Offer,
 }
 
-/// One source for each event source, in order of name.
-fn choose(model: &Model, needs: &[Need], setting: &SourceSetting) -> Result<Vec<Source>, Error> {
-    let tables: BTreeMap<_, _> = needs
-        .iter()
-        .filter_map(|n| {
-            Some((&n.event_source, model.source(&n.event_source)?.origin.tables().first()?))
-        })
-        .collect();
-    let reason = match (setting, tables.keys().next()) {
-        (SourceSetting::Dataset(name), _) => format!("there is no dataset named `{name}`"),
-        (SourceSetting::Rollup, Some(source)) => format!("event source `{source}` has no rollup"),
-        (SourceSetting::DimensionSet, Some(source)) => {
-            format!("event source `{source}` has no dimension set")
+/// What became of each of a source's datasets, for one scan.
+#[derive(Default)]
+struct Verdict<'m> {
+    chosen: Option<Bid<'m>>,
+    refused: Vec<(&'m Dataset, Refusal)>,
+}
+
+impl Inquiry<'_> {
+    /// Chooses what serves each need. Unless it is to `explain`, it reports only the datasets that
+    /// need attention, and does not look at a tier that cannot win.
+    pub(crate) async fn select(
+        mut self,
+        failures: &[ReadFailure],
+        explain: bool,
+    ) -> Result<Selection, Error> {
+        let (model, demand) = (Arc::clone(&self.model), self.demand);
+        let setting = &demand.settings.source;
+        check_name(setting, &model)?;
+
+        let (mut chosen, mut rejections) = (Vec::new(), BTreeSet::new());
+        for need in &demand.needs {
+            let verdict = self.choose(&model, need, failures, explain).await;
+            self.check_pins()?;
+            if verdict.chosen.is_none() && binds(setting, need, &model) {
+                return Err(cannot_serve(setting, need, &verdict.refused));
+            }
+            let told = verdict.refused.iter().filter(|(_, refusal)| explain || refusal.is_fault());
+            rejections.extend(told.map(|(it, why)| Rejection::new(&it.source, &it.name, why)));
+            chosen.push(verdict.chosen);
         }
-        (SourceSetting::Auto | SourceSetting::Live, _) | (_, None) => {
-            let live = |(name, table): (&String, &TableName)| Source {
-                event_source: name.clone(),
-                table: table.clone(),
-            };
-            return Ok(tables.into_iter().map(live).collect());
+
+        let sources = sources(&model, &demand.needs, &chosen);
+        let readings: Vec<_> = chosen.into_iter().map(|bid| bid.map(Bid::into_reading)).collect();
+        let datasets = readings.iter().flatten().map(|reading| &reading.table);
+        let tables: BTreeSet<_> = demand.tables.iter().chain(datasets).cloned().collect();
+        let pins = self.pins.of_all(&Vec::from_iter(tables)).await?;
+        let most = if explain { usize::MAX } else { MAX_FAULTS };
+        let rejections = rejections.into_iter().take(most).collect();
+        Ok(Selection { readings, sources, rejections, pins })
+    }
+
+    async fn choose<'m>(
+        &mut self,
+        model: &'m Model,
+        need: &Need,
+        failures: &[ReadFailure],
+        explain: bool,
+    ) -> Verdict<'m> {
+        let setting = &self.demand.settings.source;
+        let is_bound = *setting == SourceSetting::Live || binds(setting, need, model);
+        let mut verdict = Verdict::default();
+        for tier in [Tier::Rollup, Tier::DimensionSet] {
+            let mut bids = Vec::new();
+            for dataset in model.datasets_of(&need.event_source) {
+                if Tier::of(dataset.grain) != tier {
+                    continue;
+                }
+                let bid = match (is_bound, tier.is_asked(&dataset.name, setting)) {
+                    (true, false) => Err(Refusal::NotAsked(setting.clone())),
+                    (true, true) => self.bid(need, dataset).await,
+                    (false, _) => self.bid(need, dataset).await.and_then(|bid| bid.vet(failures)),
+                };
+                match (bid, &verdict.chosen) {
+                    (Ok(bid), None) => bids.push(bid),
+                    (Ok(_), Some(Bid { dataset: rollup, .. })) => {
+                        verdict.refused.push((dataset, Refusal::Outranked(rollup.name.clone())));
+                    }
+                    (Err(refusal), _) => verdict.refused.push((dataset, refusal)),
+                }
+            }
+            let mut bids = self.by_work(need, bids).await.into_iter();
+            if let Some(best) = bids.next() {
+                let costlier = Refusal::Costlier(best.dataset.name.clone());
+                verdict.refused.extend(bids.map(|bid| (bid.dataset, costlier.clone())));
+                verdict.chosen = Some(best);
+                if !explain {
+                    break;
+                }
+            }
         }
+        verdict
+    }
+
+    async fn bid<'m>(&mut self, need: &Need, dataset: &'m Dataset) -> Result<Bid<'m>, Refusal> {
+        let contents = self.contents(dataset).await?;
+        let candidate = Candidate::new(need, &contents)?;
+        let built = self.built(&contents, &candidate).await?;
+        let (settings, now) = (&self.demand.settings, self.demand.now);
+        let within = |extent: &TimeSet| candidate.offer(&built.standing, extent, settings, now);
+        let offer = match within(&TimeSet::everything()) {
+            Ok(offer) if offer.coverage.live.is_empty() && offer.stale_since.is_none() => offer,
+            Err(refusal) if refusal.is_fault() => return Err(refusal),
+            _ => within(&*self.extent(&built.design).await?)?,
+        };
+        Ok(Bid { dataset, contents, built, offer })
+    }
+
+    /// Least work first. Of two with as many rows to read, the narrower goes first.
+    async fn by_work<'m>(&mut self, need: &Need, bids: Vec<Bid<'m>>) -> Vec<Bid<'m>> {
+        if bids.len() < 2 {
+            return bids;
+        }
+        let mut weighed = Vec::new();
+        for bid in bids {
+            let work = self.work(need, &bid.built, &bid.offer.coverage).await;
+            let columns = bid.contents.values.len() + bid.contents.components.len();
+            weighed.push(((work.unwrap_or(u64::MAX), columns), bid));
+        }
+        weighed.sort_by_key(|(weight, _)| *weight);
+        weighed.into_iter().map(|(_, bid)| bid).collect()
+    }
+}
+
+impl Bid<'_> {
+    /// The tests that a dataset is spared when `source` asks for it.
+    fn vet(self, failures: &[ReadFailure]) -> Result<Self, Refusal> {
+        let table = &self.built.table.name;
+        let failure = failures.iter().find(|it| it.table.as_ref().is_none_or(|it| it == table));
+        let coverage = &self.offer.coverage;
+        match failure {
+            Some(failure) => Err(Refusal::Broken(failure.cause.clone())),
+            None if coverage.stored.is_empty() && !coverage.live.is_empty() => {
+                Err(Refusal::NothingStored)
+            }
+            None => Ok(self),
+        }
+    }
+
+    fn into_reading(self) -> Reading {
+        let (table, contents) = (self.built.table.name, Arc::unwrap_or_clone(self.contents));
+        let coverage = self.offer.coverage;
+        Reading { table, contents, stored: coverage.stored, live: coverage.live }
+    }
+}
+
+/// Whether `setting` insists on a dataset for this need. A name binds only its own event source.
+fn binds(setting: &SourceSetting, need: &Need, model: &Model) -> bool {
+    match setting {
+        SourceSetting::Auto | SourceSetting::Live => false,
+        SourceSetting::Rollup | SourceSetting::DimensionSet => true,
+        SourceSetting::Dataset(name) => {
+            model.dataset(name).is_some_and(|dataset| dataset.source == need.event_source)
+        }
+    }
+}
+
+/// One entry for each event source and what serves it, in order of their names.
+fn sources(model: &Model, needs: &[Need], chosen: &[Option<Bid<'_>>]) -> Vec<Source> {
+    let mut groups = BTreeMap::<_, (&Need, Vec<&Bid<'_>>)>::new();
+    for (need, bid) in needs.iter().zip(chosen) {
+        let key = (&need.event_source, bid.as_ref().map(|bid| &bid.dataset.name));
+        groups.entry(key).or_insert((need, Vec::new())).1.extend(bid);
+    }
+    let source = |(need, bids): (&Need, Vec<&Bid<'_>>)| {
+        let event_source = need.event_source.clone();
+        let Some(Bid { dataset, built, .. }) = bids.first() else {
+            let table = model.source(&event_source).and_then(|it| it.origin.tables().first());
+            return Source { table: table.cloned(), event_source, dataset: None };
+        };
+        let live = TimeSet::any(bids.iter().map(|bid| &bid.offer.coverage.live));
+        let served = Served {
+            name: dataset.name.clone(),
+            tier: Tier::of(dataset.grain),
+            live: WrittenTimes::new(need.axis, &live),
+            stale_since: bids.iter().find_map(|bid| bid.offer.stale_since).map(Written::Instant),
+        };
+        Source { event_source, table: Some(built.table.name.clone()), dataset: Some(served) }
     };
+    groups.into_values().map(source).collect()
+}
+
+fn check_name(setting: &SourceSetting, model: &Model) -> Result<(), Error> {
+    match setting {
+        SourceSetting::Dataset(name) if model.dataset(name).is_none() => {
+            let names = model.datasets().map(|dataset| dataset.name.as_str());
+            let tiers = ["auto", "rollup", "dimension_set", "live"];
+            let error = no_source(setting, &format!("there is no dataset named `{name}`"));
+            Err(match noctua_sql::nearest(name, names.chain(tiers)) {
+                Some(nearest) => error.with_help(format!("did you mean `{nearest}`?")),
+                None => error,
+            })
+        }
+        _ => Ok(()),
+    }
+}
+
+fn cannot_serve(setting: &SourceSetting, need: &Need, refused: &[(&Dataset, Refusal)]) -> Error {
+    let asked = refused.iter().filter(|(_, refusal)| !matches!(refusal, Refusal::NotAsked(_)));
+    let reason = |(dataset, refusal): &(&Dataset, Refusal)| {
+        let Rejection { name, reason, .. } =
+            Rejection::new(&dataset.source, &dataset.name, refusal);
+        format!("`{name}`: {reason}")
+    };
+    let mut reasons: Vec<_> = asked.clone().take(MAX_REASONS).map(reason).collect();
+    match asked.count() {
+        0 => {
+            let tier = setting.to_string().replace('_', " ");
+            reasons.push(format!("event source `{}` has no {tier}", need.event_source));
+        }
+        ..=MAX_REASONS => {}
+        all => reasons.push(format!("`noctua explain` gives the reasons for all {all}")),
+    }
+    no_source(setting, &reasons.join(". "))
+}
+
+fn no_source(setting: &SourceSetting, reason: &str) -> Error {
     let message = format!("source = '{setting}' cannot serve this query: {reason}");
-    Err(Error::new(ErrorKind::NoSource, message).with_help("set source to 'auto' or 'live'"))
+    Error::new(ErrorKind::NoSource, message).with_help("set source to 'auto' or 'live'")
 }

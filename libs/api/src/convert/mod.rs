@@ -5,10 +5,14 @@
 #[cfg(feature = "lake")]
 mod lake;
 mod model;
+mod parameters;
 mod rewrite;
 mod selection;
+#[cfg(feature = "lake")]
+mod sources;
 mod sql;
 
+pub use self::parameters::read_parameters;
 pub use self::selection::read_settings;
 use crate::{Error, ErrorKind, v1};
 

@@ -1,24 +1,25 @@
 //! Streaming an answer: a header, then the rows, in messages that any gRPC client accepts.
 
 mod ipc;
+mod output;
 mod rows;
 mod shape;
+mod spool;
 
-use arrow::array::RecordBatch;
 use arrow::error::ArrowError;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use noctua_api::v1::query_response::Part;
-use noctua_api::{Error, ErrorKind, Source, all, v1};
-use noctua_engine::Batches;
+use noctua_api::{Error, ErrorKind, all, v1};
 use noctua_runtime::Deadline;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::Status;
 use tracing::{Instrument, debug, info_span};
 
-use self::shape::Shape;
-use crate::engine_error;
+use self::output::Parts;
+pub(crate) use self::output::{Output, Whole};
+use crate::plan::Plan;
 
 /// gRPC's default limit on a message, less room for what wraps a part.
 const PART_BYTES: usize = (4 << 20) - 1024;
@@ -32,21 +33,21 @@ pub(crate) enum Encoding {
 /// A running query.
 pub(crate) struct Answer {
     header: v1::Header,
-    shape: Shape,
-    batches: Batches,
+    parts: Parts,
 }
 
 impl Answer {
-    pub(crate) fn new(
-        model_version: String,
-        sources: Vec<Source>,
-        names: Vec<String>,
-        batches: Batches,
-    ) -> Result<Self, Error> {
-        let shape = Shape::new(names, &batches.schema())?;
-        let header =
-            v1::Header { columns: all(shape.columns()), model_version, sources: all(sources) };
-        Ok(Self { header, shape, batches })
+    pub(crate) fn new(plan: Plan, output: Output) -> Self {
+        let header = v1::Header {
+            columns: all(output.columns.clone()),
+            watermark: plan.watermark().map(|cut| cut.to_string()),
+            model_version: plan.model_version,
+            sources: all(plan.selection.sources),
+            rejections: all(plan.selection.rejections),
+            pins: all(plan.selection.pins),
+            cached: output.is_cached,
+        };
+        Self { header, parts: output.into_parts() }
     }
 
     /// The answer's messages. The engine stops when they are dropped or the deadline passes.
@@ -80,28 +81,17 @@ impl Answer {
                 sender.send(part).await.unwrap_or_default();
             }
         };
+        let cached = self.header.cached;
         send(vec![Part::Header(self.header)]).await;
-        let mut rows = 0;
-        while let Some(batch) = self.batches.try_next().await.map_err(engine_error)? {
-            if batch.num_rows() > 0 {
-                rows += batch.num_rows();
-                send(encoding.parts(&self.shape.conform(&batch)?)?).await;
-            }
+        while let Some(part) = self.parts.try_next().await? {
+            send(match encoding {
+                Encoding::Arrow => vec![Part::Arrow(part)],
+                Encoding::Rows => rows::parts(&ipc::decode(&part)?)?,
+            })
+            .await;
         }
-        if rows == 0 {
-            send(encoding.parts(&self.shape.empty_batch())?).await;
-        }
-        debug!(rows, "answered");
+        debug!(cached, "answered");
         Ok(())
-    }
-}
-
-impl Encoding {
-    fn parts(self, batch: &RecordBatch) -> Result<Vec<Part>, Error> {
-        match self {
-            Self::Arrow => ipc::parts(batch),
-            Self::Rows => rows::parts(batch),
-        }
     }
 }
 

@@ -1,16 +1,16 @@
-//! `noctua explain`: the physical SQL of a query, and what it reads.
+//! `noctua explain`: the physical SQL of a query, what it reads, and why not the other datasets.
 
 use std::io::{self, IsTerminal, Write};
 
 use clap::{Args, ValueEnum};
 use noctua_api::GatewayClient;
 use noctua_api::v1::{self, ExplainRequest, ExplainResponse};
-use noctua_sql::{Dialect, TableName};
+use noctua_sql::Dialect;
 use serde_json::json;
 
-use super::query::{source_json, source_kind};
 use super::statement::Statement;
 use crate::failure::Failure;
+use crate::provenance::Provenance;
 use crate::report::Report;
 use crate::target::Target;
 use crate::terminal::{printable, printable_lines};
@@ -46,8 +46,8 @@ impl Explain {
             Failure::Usage(Box::new(Report::new("`explain` needs a query").help(Some(help))))
         })?;
         let dialect = self.dialect.map(v1::Dialect::from).unwrap_or_default().into();
-        let settings = self.statement.settings;
-        let request = ExplainRequest { sql, settings, dialect, steps: self.steps };
+        let Statement { settings, parameters, .. } = self.statement;
+        let request = ExplainRequest { sql, settings, dialect, steps: self.steps, parameters };
         let explanation = ask(&mut target.gateway().await?, request).await?;
         let written = match self.format {
             Format::Json => format!("{:#}", to_json(&explanation)),
@@ -70,15 +70,9 @@ pub(crate) async fn ask(
 
 pub(crate) fn to_text(explanation: &ExplainResponse) -> String {
     let comment = |text: String| format!("-- {}\n", printable(&text));
-    let mut text = String::new();
-    for source in &explanation.sources {
-        let (name, kind, from) = (&source.event_source, source_kind(source), table(&source.table));
-        text += &comment(format!("source {name}: {kind}, from {from}"));
-    }
-    for pin in &explanation.pins {
-        let state = pin.snapshot_id.map_or("empty".to_owned(), |id| format!("snapshot {id}"));
-        text += &comment(format!("table {}: {state}", table(&pin.table)));
-    }
+    let provenance = Provenance::of_explanation(explanation);
+    let lines = provenance.lines().into_iter().chain(provenance.snapshots());
+    let mut text: String = lines.map(comment).collect();
     // The last step is the physical SQL.
     if explanation.steps.is_empty() {
         text += &explanation.sql;
@@ -90,21 +84,16 @@ pub(crate) fn to_text(explanation: &ExplainResponse) -> String {
 }
 
 fn to_json(explanation: &ExplainResponse) -> serde_json::Value {
-    // A snapshot's id is text, since many JSON readers would round its 63 bits.
-    let tables = explanation.pins.iter().map(|pin| {
-        json!({"table": table(&pin.table), "snapshot_id": pin.snapshot_id.map(|id| id.to_string())})
-    });
+    let dialect = explanation.dialect().as_str_name().trim_start_matches("DIALECT_").to_lowercase();
     let steps = explanation.steps.iter().map(|step| json!({"rule": step.rule, "sql": step.sql}));
-    json!({
+    let mut json = json!({
         "sql": explanation.sql,
-        "dialect": explanation.dialect().as_str_name().trim_start_matches("DIALECT_").to_lowercase(),
+        "dialect": dialect,
         "model_version": explanation.model_version,
-        "sources": Vec::from_iter(explanation.sources.iter().map(source_json)),
-        "tables": Vec::from_iter(tables),
         "steps": Vec::from_iter(steps),
-    })
-}
-
-fn table(name: &Option<v1::TableName>) -> String {
-    TableName::from(name.clone().unwrap_or_default()).to_string()
+    });
+    for (name, value) in Provenance::of_explanation(explanation).to_json() {
+        json[name] = value;
+    }
+    json
 }

@@ -1,21 +1,22 @@
 //! `noctua query`: streams an answer from the gateway to the output.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use arrow::error::ArrowError;
 use arrow::ipc::reader::StreamReader;
 use clap::Args;
 use noctua_api::GatewayClient;
 use noctua_api::v1::query_response::Part;
-use noctua_api::v1::{Encoding, QueryRequest, QueryResponse, Setting, Source};
-use serde_json::{Map, Value, json};
+use noctua_api::v1::{Encoding, QueryRequest, QueryResponse, Setting};
 use tonic::Streaming;
 
 use super::statement::Statement;
 use crate::failure::Failure;
 use crate::output::{self, Format, Writer};
 use crate::prompt;
+use crate::provenance::Provenance;
 use crate::target::Target;
+use crate::terminal::note;
 
 #[derive(Args)]
 pub(crate) struct Query {
@@ -29,39 +30,72 @@ pub(crate) struct Query {
 impl Query {
     pub(crate) async fn run(self, target: &Target) -> Result<(), Failure> {
         let sql = self.statement.sql()?;
-        let (mut gateway, settings) = (target.gateway().await?, self.statement.settings);
+        let Statement { settings, parameters, .. } = self.statement;
+        let mut gateway = target.gateway().await?;
+        let request = QueryRequest { settings, parameters, ..QueryRequest::default() };
         match sql {
             Some(sql) => {
-                answer(&mut gateway, &sql, &settings, self.format, io::stdout()).await.map(drop)
+                print(&mut gateway, QueryRequest { sql, ..request }, self.format).await.map(drop)
             }
-            None => prompt::run(gateway, settings, self.format).await,
+            None => prompt::run(gateway, request, self.format).await,
         }
     }
 }
 
-/// Runs a query, writes its answer, and gives the number of rows.
+/// Runs a query, writes its answer to stdout, and gives the number of rows. JSON says within
+/// itself where they came from. For other formats stderr does, but a script is not told that all
+/// was simply read live.
+pub(crate) async fn print(
+    gateway: &mut GatewayClient,
+    request: QueryRequest,
+    format: Format,
+) -> Result<u64, Failure> {
+    let (count, provenance) = write(gateway, request, format, io::stdout()).await?;
+    if !matches!(format, Format::Json) && (io::stderr().is_terminal() || !provenance.is_plain()) {
+        provenance.lines().iter().for_each(|line| note!("{line}"));
+    }
+    Ok(count)
+}
+
+/// Runs a query, and writes its answer and anything notable about its sources to `out`.
 pub(crate) async fn answer(
     gateway: &mut GatewayClient,
     sql: &str,
     settings: &[Setting],
     format: Format,
-    out: impl Write,
+    mut out: impl Write,
 ) -> Result<u64, Failure> {
-    let encoding = Encoding::Arrow.into();
-    let request = QueryRequest { sql: sql.to_owned(), settings: settings.to_vec(), encoding };
+    let (sql, settings) = (sql.to_owned(), settings.to_vec());
+    let request = QueryRequest { sql, settings, ..QueryRequest::default() };
+    let (count, provenance) = write(gateway, request, format, &mut out).await?;
+    if !provenance.is_plain() {
+        writeln!(out, "{}", provenance.lines().join("\n"))?;
+    }
+    Ok(count)
+}
+
+async fn write(
+    gateway: &mut GatewayClient,
+    request: QueryRequest,
+    format: Format,
+    out: impl Write,
+) -> Result<(u64, Provenance), Failure> {
+    let sql = &request.sql.clone();
+    let request = QueryRequest { encoding: Encoding::Arrow.into(), ..request };
     let response = gateway.query(request).await.map_err(|status| Failure::call(status, sql))?;
     let mut parts = Parts { stream: response.into_inner(), sql };
     let Some(Part::Header(header)) = parts.next().await? else {
         return Err(unreadable("it has no header"));
     };
 
+    let provenance = Provenance::of_answer(&header);
     let columns = header.columns.into_iter().map(|column| column.name).collect();
     let mut writer = format.writer(columns, out);
     let count = parts.copy_rows(&mut writer).await?;
-    let sources = header.sources.iter().map(source_json).collect();
-    let facts = [("watermark".to_owned(), Value::Null), ("sources".to_owned(), sources)];
-    writer.finish(Map::from_iter(facts))?;
-    Ok(count)
+    let mut facts = provenance.to_json();
+    facts.insert("cached".to_owned(), header.cached.into());
+    writer.finish(facts)?;
+    Ok((count, provenance))
 }
 
 struct Parts<'a> {
@@ -98,18 +132,4 @@ impl Parts<'_> {
 
 fn unreadable(reason: &str) -> Failure {
     Failure::new(format!("cannot read the gateway's answer: {reason}"))
-}
-
-/// `live`, for `SOURCE_KIND_LIVE`.
-pub(super) fn source_kind(source: &Source) -> String {
-    source.kind().as_str_name().trim_start_matches("SOURCE_KIND_").to_lowercase()
-}
-
-pub(super) fn source_json(source: &Source) -> Value {
-    json!({
-        "event_source": source.event_source,
-        "kind": source_kind(source),
-        "name": source.name,
-        "hybrid": source.hybrid,
-    })
 }

@@ -1,14 +1,14 @@
-//! The arguments that `query` and `explain` share: the SQL, and its settings.
+//! The arguments that `query` and `explain` share: the SQL, its settings and its parameters.
 
 use std::io::{self, IsTerminal, Read};
 
 use clap::Args;
-use noctua_api::v1::Setting;
+use noctua_api::v1::{Setting, Value};
 use noctua_sql::MAX_SQL_BYTES;
 
 use crate::failure::Failure;
 use crate::report::Report;
-use crate::setting;
+use crate::{parameter, setting};
 
 #[derive(Args)]
 pub(super) struct Statement {
@@ -18,6 +18,11 @@ pub(super) struct Statement {
     /// A setting, such as source=live; may be repeated
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = setting::parse)]
     pub(super) settings: Vec<Setting>,
+    /// The value of $1, then of $2, and so on: a SQL literal such as 42 or DATE '2024-01-31', or
+    /// else text
+    #[arg(long = "param", value_name = "VALUE", allow_hyphen_values = true)]
+    #[arg(value_parser = parameter::parse)]
+    pub(super) parameters: Vec<Value>,
 }
 
 impl Statement {

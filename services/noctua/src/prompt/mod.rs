@@ -5,10 +5,10 @@ mod statements;
 
 use std::path::PathBuf;
 use std::time::Instant;
-use std::{env, fs, io};
+use std::{env, fs};
 
 use noctua_api::GatewayClient;
-use noctua_api::v1::{CompileRequest, GetCatalogueRequest, Setting};
+use noctua_api::v1::{CompileRequest, GetCatalogueRequest, QueryRequest, Setting};
 use rustyline::config::Behavior;
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
@@ -25,9 +25,10 @@ const GREETING: &str =
     "End a statement with `;`. Tab completes names, Ctrl-C cancels, Ctrl-D leaves.
 `SET name = value;` holds until `RESET name;`.";
 
+/// Every query takes the settings and parameters of `defaults`.
 pub(crate) async fn run(
     mut gateway: GatewayClient,
-    settings: Vec<Setting>,
+    defaults: QueryRequest,
     format: Format,
 ) -> Result<(), Failure> {
     let broken = |error| Failure::new(format!("cannot read from the terminal: {error}"));
@@ -42,7 +43,7 @@ pub(crate) async fn run(
     let _ = history.as_ref().map(|path| editor.load_history(path));
 
     note!("{GREETING}");
-    let mut session = Session { gateway, settings, format };
+    let mut session = Session { gateway, defaults, format };
     loop {
         let input = match editor.readline("noctua> ") {
             Ok(input) => input,
@@ -77,7 +78,7 @@ fn history_file() -> Option<PathBuf> {
 
 struct Session {
     gateway: GatewayClient,
-    settings: Vec<Setting>,
+    defaults: QueryRequest,
     format: Format,
 }
 
@@ -99,23 +100,23 @@ impl Session {
         let settings = vec![setting.clone()];
         let probe = CompileRequest { sql: "SELECT 1".to_owned(), settings, ..Default::default() };
         self.gateway.compile(probe).await?;
-        self.settings.retain(|held| held.name != setting.name);
-        self.settings.push(setting);
+        self.defaults.settings.retain(|held| held.name != setting.name);
+        self.defaults.settings.push(setting);
         Ok(())
     }
 
     fn reset(&mut self, name: &str) -> Result<(), Failure> {
-        if !self.settings.iter().any(|held| held.name == name) {
+        if !self.defaults.settings.iter().any(|held| held.name == name) {
             return Err(Failure::new(format!("`{name}` is not set in this session")));
         }
-        self.settings.retain(|held| held.name != name);
+        self.defaults.settings.retain(|held| held.name != name);
         Ok(())
     }
 
     async fn query(&mut self, sql: &str) -> Result<(), Failure> {
         let start = Instant::now();
-        let rows = query::answer(&mut self.gateway, sql, &self.settings, self.format, io::stdout())
-            .await?;
+        let request = QueryRequest { sql: sql.to_owned(), ..self.defaults.clone() };
+        let rows = query::print(&mut self.gateway, request, self.format).await?;
         note!("{} in {:.2} s", count(rows, "row"), start.elapsed().as_secs_f64());
         Ok(())
     }

@@ -1,0 +1,67 @@
+//! Taking a question as far as its caller asks: to physical SQL, or to rows.
+
+use noctua_api::Error;
+use noctua_rewrite::Physical;
+
+use crate::answer::{Answer, Output};
+use crate::attempts::Attempts;
+use crate::cache::Key;
+use crate::plan::{Plan, Question};
+use crate::{Gateway, engine_error};
+
+impl Gateway {
+    pub(crate) async fn compiled(&self, question: &Question) -> Result<(Plan, Physical), Error> {
+        let mut attempts = Attempts::new(self, question);
+        loop {
+            let plan = attempts.plan().await?;
+            match self.bind(question, &plan).await {
+                Ok(physical) => return Ok((plan, physical)),
+                Err(error) => attempts.recover(&plan, error).await?,
+            }
+        }
+    }
+
+    pub(crate) async fn answered(&self, question: &Question) -> Result<Answer, Error> {
+        let mut attempts = Attempts::new(self, question);
+        loop {
+            let plan = attempts.plan().await?;
+            match self.run(question, &plan).await {
+                Ok(output) => return Ok(Answer::new(plan, output)),
+                Err(error) => attempts.recover(&plan, error).await?,
+            }
+        }
+    }
+
+    async fn run(&self, question: &Question, plan: &Plan) -> Result<Output, Error> {
+        let key = plan.settings.cache.then(|| Key::new(question, plan));
+        if let Some(key) = &key
+            && let Some(kept) = self.results.get(key).await
+        {
+            return Ok(kept);
+        }
+
+        let Physical { sql, columns, key_checks, is_volatile, .. } =
+            self.bind(question, plan).await?;
+        let pins = &plan.selection.pins;
+        if let Some(duplicate) = self.duplicate_keys(key_checks, pins).await?.into_iter().next() {
+            return Err(duplicate.into());
+        }
+        let start = async || {
+            let batches = self.engine.execute(&sql, pins).await.map_err(engine_error)?;
+            Output::new(columns.clone(), batches)
+        };
+        let output = match key {
+            Some(key) if !is_volatile => self.results.fill(key, start()).await?,
+            _ => None,
+        };
+        let mut output = match output {
+            Some(output) => output,
+            None => start().await?,
+        };
+        // Once a row has been sent, it is too late to fall down the chain.
+        if plan.optional_datasets().next().is_some() {
+            output.hold_back(&self.spill_dir).await?;
+        }
+        Ok(output)
+    }
+}
