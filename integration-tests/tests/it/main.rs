@@ -9,6 +9,8 @@ mod docs;
 mod pipelines;
 mod project;
 mod queries;
+mod refresh;
 mod scaffolds;
 mod server;
 mod services;
+mod sources;

@@ -42,7 +42,7 @@ pub enum Unusable {
     /// Its first build, or one from scratch, has not reached the end.
     #[error("it is only partly built")]
     HalfBuilt,
-    /// Something other than a refresh changed its rows last.
+    /// Something other than a refresh changed its rows or its columns last.
     #[error("another writer has changed its table")]
     Foreign,
     /// It was written in this version of the format.
@@ -65,6 +65,9 @@ pub async fn freshness(
 ) -> Result<Freshness, Unusable> {
     let lineage = lake.lineage(table).await?.ok_or(Unusable::Foreign)?;
     let Stamp { watermark, unbuilt } = Stamp::read(&lineage.properties)?;
+    if lake.is_altered(table).await? {
+        return Err(Unusable::Foreign);
+    }
     if !unbuilt.is_empty() {
         return Err(Unusable::HalfBuilt);
     }

@@ -114,6 +114,13 @@ impl Lake {
         let lineage = inherited(pin, &table, PROPERTY)?.map(Lineage::decode).transpose();
         lineage.map_err(|cause| Error::unreadable(&pin.name.to_string(), cause))
     }
+
+    /// Whether the table's columns have changed since its rows last did, which makes no snapshot.
+    pub async fn is_altered(&self, pin: &Pin) -> Result<bool> {
+        let table = self.open_pin(pin).await?;
+        let mut schemas = same_rows(&table, pin.snapshot(&table)?).filter_map(|it| it.schema_id());
+        Ok(schemas.any(|id| id != table.metadata().current_schema_id()))
+    }
 }
 
 /// A summary property of the pinned snapshot, or of one that only compaction parts it from.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use noctua_datasets::{Drift, Freshness, Unusable, freshness};
-use noctua_lake::{Counts, Error};
+use noctua_lake::Counts;
 use noctua_model::{Dataset, Model};
 use noctua_rewrite::Design;
 use noctua_state::datasets::DatasetTable;
@@ -73,9 +73,8 @@ impl Refresher {
         if let Some(damage) = self.lake.damage(&design.table).await? {
             return Ok((Standing::Broken(damage), None));
         }
-        let table = match self.lake.pin(&design.table).await {
-            Err(Error::NoSuchTable { .. }) => return Ok((Standing::NotBuilt, None)),
-            pinned => pinned?,
+        let Some(table) = self.lake.pin_exact(&design.table).await? else {
+            return Ok((Standing::NotBuilt, None));
         };
         let mut pins = Vec::new();
         for input in &design.inputs {

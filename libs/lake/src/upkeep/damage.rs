@@ -9,7 +9,7 @@ impl Lake {
     /// another size than was written. It opens no data file. A table that does not exist has no damage.
     pub async fn damage(&self, name: &TableName) -> Result<Option<String>> {
         match self.check_files(name).await {
-            Ok(()) | Err(Error::NoSuchTable { .. }) => Ok(None),
+            Ok(()) => Ok(None),
             Err(error @ (Error::Unreadable { .. } | Error::Storage(_))) => {
                 Ok(Some(error.to_string()))
             }
@@ -18,7 +18,7 @@ impl Lake {
     }
 
     async fn check_files(&self, name: &TableName) -> Result<()> {
-        let pin = self.pin(name).await?;
+        let Some(pin) = self.pin_exact(name).await? else { return Ok(()) };
         // A file that has gone may still be in this process's caches.
         let table = self.open_pin(&pin).await?;
         let list = pin.snapshot(&table)?.map(|snapshot| snapshot.manifest_list());

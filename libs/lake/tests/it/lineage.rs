@@ -79,3 +79,21 @@ async fn a_used_column_that_is_added_again_is_another_column() {
         matches!(broken, Err(Error::Broken { cause: Break::ColumnChanged(name), .. }) if name == "region")
     );
 }
+
+#[tokio::test]
+async fn a_table_is_altered_from_a_change_of_its_columns_until_its_rows_change() {
+    let fixture = Fixture::new().await;
+    let is_altered = async || fixture.lake.is_altered(&fixture.pin().await).await.unwrap();
+    fixture.append(&[(1, Some("eu"), JANUARY)]).await;
+    assert!(!is_altered().await);
+    let columns = [
+        (1, "id", PrimitiveType::Long),
+        (4, "region", PrimitiveType::String),
+        (3, "at", PrimitiveType::Timestamp),
+    ];
+    evolve(&fixture, |table| table.add_current_schema(schema(&columns))).await;
+    recommit(&fixture, Operation::Replace, &[]).await;
+    assert!(is_altered().await);
+    fixture.append(&[(2, None, JANUARY)]).await;
+    assert!(!is_altered().await);
+}

@@ -71,3 +71,16 @@ async fn a_stated_watermark_is_read_in_any_usual_spelling_and_outlives_compactio
     fixture.compact().await;
     assert_eq!(watermark().await.unwrap(), expected);
 }
+
+#[tokio::test]
+async fn cuts_fall_between_files_and_never_after_the_last() {
+    let fixture = Fixture::new().await;
+    for (low, high) in [(1, 2), (3, 9), (4, 10), (11, 12), (13, 14)] {
+        fixture.append(&[(low, None, JANUARY), (high, None, JANUARY)]).await;
+    }
+    let profile = fixture.lake.profile(&fixture.pin().await, "id").await.unwrap();
+    let cut = |value, rows| (Value::Integer(value), rows);
+    assert_eq!(profile.cuts(2), [cut(2, 2), cut(10, 6), cut(12, 8)]);
+    assert_eq!(profile.cuts(5), [cut(10, 6)]);
+    assert_eq!(profile.cuts(9), []);
+}

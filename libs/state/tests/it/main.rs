@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a panic is how a test fails")]
 
 mod captures;
+mod datasets;
 mod opening;
 
 use std::env;

@@ -81,7 +81,9 @@ impl Recipe for DatasetRecipe<'_> {
             }
             (State::Unbuilt, ..) => "built".to_owned(),
             _ if self.afresh => "built again".to_owned(),
-            (State::Behind(changes), Some(target), Ok(stamp)) if !survey.redefined => {
+            (State::Behind(changes), Some(target), Ok(stamp))
+                if !planner.workspace.lake().is_altered(target).await? =>
+            {
                 let is_whole = survey.is_current() && stamp.unbuilt.is_empty();
                 if is_whole && stamp.watermark == planner.watermark().await? {
                     return Ok(None);

@@ -1,6 +1,7 @@
 //! `noctua demo`: makes an example project, and walks through real queries on it.
 
 mod data;
+mod datasets;
 mod late_data;
 mod playback;
 mod tour;
@@ -30,17 +31,18 @@ const DEFAULT_FOLDER: &str = "noctua-demo";
 const MARKER: (&str, &str) =
     (".noctua-demo", "`noctua demo` made this folder, and may add to it.\n");
 
-const MODEL: [(&str, &str); 3] = [
+const MODEL: [(&str, &str); 4] = [
     example!("marketplace", "model/events.yaml"),
     example!("marketplace", "model/dimensions.yaml"),
     example!("marketplace", "model/metrics.yaml"),
+    example!("marketplace", "model/datasets.yaml"),
 ];
 
 pub(crate) async fn run(target: &Target) -> Result<(), Failure> {
     target.require_local("demo")?;
     let folder = target.project.as_deref().unwrap_or(Path::new(DEFAULT_FOLDER));
     let project = prepare(folder).await?;
-    let mut gateway = Embedded::start(&project).await?.gateway();
+    let mut gateway = Embedded::start(target, &project).await?.gateway();
     let mut out = io::stdout();
     for (number, step) in (1..).zip(STEPS) {
         writeln!(out, "\n{number}. {}\n", step.title)?;
@@ -121,6 +123,7 @@ async fn show(
         writeln!(out)?;
     }
     match step.action {
+        Action::Datasets => datasets::show(project, gateway, out).await,
         Action::LateData => late_data::show(project, gateway, out).await,
         Action::Pipelines => playback::show(project).await,
         Action::Query(sql) => query::answer(gateway, sql, &[], Format::Table, out).await.map(drop),

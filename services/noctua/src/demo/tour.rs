@@ -10,6 +10,8 @@ pub(super) enum Action {
     Explain(&'static str),
     /// A query that must be refused; its error is what the step shows.
     Mistake(&'static str),
+    /// A refresh, and a query that a rollup then serves.
+    Datasets,
     /// Late rows, and a capture of them.
     LateData,
     /// Two stages of SQL, run before and after late rows.
@@ -67,12 +69,27 @@ ORDER BY 1",
         ),
     },
     Step {
+        title: "Compare with last month, and count distinct guests over 28 days. WHERE picks the rows.",
+        action: Action::Query(
+            "SELECT metric_time__month, AGG(bookings),
+       SHIFT(AGG(bookings), INTERVAL '1' MONTH) AS month_before,
+       ROLLING(AGG(guests), INTERVAL '28' DAY) AS guests_28d
+FROM magic.all
+WHERE metric_time >= DATE '2025-04-01' AND metric_time < DATE '2025-07-01'
+ORDER BY 1",
+        ),
+    },
+    Step {
         title: "`explain` shows the SQL that the engine runs, and what it reads.",
         action: Action::Explain("SELECT @listing.room_type, AGG(cancel_rate) FROM magic.all"),
     },
     Step {
         title: "A mistake is pointed out, with the likely fix.",
         action: Action::Mistake("SELECT channel, AGG(bokings) FROM magic.all"),
+    },
+    Step {
+        title: "Build the model's rollups. Queries use them unasked, and read live what they lack.",
+        action: Action::Datasets,
     },
     Step {
         title: "Two reviews arrive, one of them months late. A job is handed just those, uncopied.",
