@@ -95,6 +95,7 @@ impl Rejection {
             Refusal::NotBuilt => RejectionKind::NotBuilt,
             Refusal::HalfBuilt => RejectionKind::HalfBuilt,
             Refusal::Broken(_) => RejectionKind::Broken,
+            Refusal::Suspected(_) => RejectionKind::Suspected,
             Refusal::InputChanged(_) => RejectionKind::InputChanged,
             Refusal::HistoryLost(..) => RejectionKind::HistoryLost,
             Refusal::NeedsLive(_) => RejectionKind::NeedsLive,

@@ -29,6 +29,8 @@ pub enum Refusal {
     HalfBuilt,
     /// Its table cannot be read or trusted, for this reason.
     Broken(String),
+    /// The query failed in this way while it read some datasets, and none could be blamed.
+    Suspected(String),
     /// Rows changed in this input, and its times do not tell which of the dataset's they affect.
     InputChanged(TableName),
     /// What changed in this input cannot be told, for this reason.
@@ -46,10 +48,15 @@ pub enum Refusal {
 impl Refusal {
     /// Whether the dataset needs attention, rather than being a poor match for this one scan.
     pub fn is_fault(&self) -> bool {
-        use Refusal::*;
         matches!(
             self,
-            Invalid(_) | NotBuilt | HalfBuilt | Broken(_) | InputChanged(_) | HistoryLost(..)
+            Self::Invalid(_)
+                | Self::NotBuilt
+                | Self::HalfBuilt
+                | Self::Broken(_)
+                | Self::Suspected(_)
+                | Self::InputChanged(_)
+                | Self::HistoryLost(..)
         )
     }
 }
@@ -69,9 +76,15 @@ impl fmt::Display for Refusal {
             ),
             Self::NotBuilt => f.write_str("it has not been built; run `noctua refresh`"),
             Self::HalfBuilt => f.write_str("it is only partly built; `noctua refresh` finishes it"),
-            Self::Broken(cause) => {
-                write!(f, "it is broken: {cause}; build it again with `noctua refresh --full`")
-            }
+            Self::Broken(cause) => write!(
+                f,
+                "it is broken: {cause}; run `noctua refresh`, with --full if that is not enough"
+            ),
+            Self::Suspected(cause) => write!(
+                f,
+                "the query failed on datasets, and ran again without any: {cause}; if this lasts, \
+                 run `noctua refresh --full`"
+            ),
             Self::InputChanged(table) => write!(
                 f,
                 "{table} has changed since its last refresh; run `noctua refresh`, or allow that \

@@ -1,6 +1,6 @@
 //! Where an answer comes from, as `query` and `explain` both tell it.
 
-use noctua_api::v1::{self, ExplainResponse, Header, Pin, Rejection};
+use noctua_api::v1::{self, ExplainResponse, Header, Pin, Rejection, SourceKind};
 use noctua_api::{Served, Source};
 use noctua_sql::TableName;
 use serde_json::{Map, Value, json};
@@ -55,9 +55,10 @@ impl Provenance {
         let tables = self.pins.iter().map(|pin| {
             json!({"table": table(&pin.table), "snapshot_id": pin.snapshot_id.map(|id| id.to_string())})
         });
+        let by_event_source = self.sources.chunk_by(|a, b| a.event_source == b.event_source);
         let facts = [
             ("watermark", json!(self.watermark)),
-            ("sources", self.sources.iter().map(source_json).collect()),
+            ("sources", by_event_source.filter_map(event_source_json).collect()),
             ("rejected", rejected.collect()),
             ("tables", tables.collect()),
         ];
@@ -77,6 +78,17 @@ fn describe(source: &v1::Source) -> String {
         None => {}
     }
     line
+}
+
+/// Where one event source's scans were served differently, the costliest stands for it.
+fn event_source_json(scans: &[v1::Source]) -> Option<Value> {
+    let chain = [SourceKind::Rollup, SourceKind::DimensionSet, SourceKind::Live];
+    let cost = |it: &&v1::Source| (chain.iter().position(|kind| *kind == it.kind()), it.hybrid);
+    let mut json = source_json(scans.iter().max_by_key(cost)?);
+    if scans.len() > 1 {
+        json["scans"] = scans.iter().map(source_json).collect();
+    }
+    Some(json)
 }
 
 fn source_json(source: &v1::Source) -> Value {

@@ -9,7 +9,7 @@ use noctua_datasets::{Drift, Freshness, Unusable, freshness};
 use noctua_lake::{Lake, Pin};
 use noctua_model::{Dataset, Model};
 use noctua_rewrite::{Design, DesignError};
-use noctua_selection::{Candidate, Contents, Refusal, Standing};
+use noctua_selection::{Candidate, Contents, Refusal, Standing, Tier};
 use noctua_sql::{Schemas, TableName};
 use noctua_time::{TimeSet, Written};
 
@@ -28,6 +28,13 @@ pub(crate) struct Inquiry<'a> {
     pub(crate) pins: Pins<'a>,
     /// An input that was written to, and a dataset refreshed from it, after it was pinned.
     overtaken: Option<TableName>,
+}
+
+/// One of an event source's datasets.
+pub(crate) struct Listed {
+    pub(crate) name: String,
+    pub(crate) tier: Tier,
+    pub(crate) contents: Result<Arc<Contents>, Refusal>,
 }
 
 /// A dataset that is wholly built.
@@ -63,7 +70,17 @@ impl<'a> Inquiry<'a> {
         (self.demand.model_version.clone(), name.to_owned())
     }
 
-    pub(crate) async fn contents(&mut self, dataset: &Dataset) -> Result<Arc<Contents>, Refusal> {
+    /// The datasets that the model declares for an event source.
+    pub(crate) async fn declared(&mut self, event_source: &str) -> Vec<Listed> {
+        let (model, mut listed) = (Arc::clone(&self.model), Vec::new());
+        for dataset in model.datasets_of(event_source) {
+            let (name, tier) = (dataset.name.clone(), Tier::of(dataset.grain));
+            listed.push(Listed { name, tier, contents: self.contents(dataset).await });
+        }
+        listed
+    }
+
+    async fn contents(&mut self, dataset: &Dataset) -> Result<Arc<Contents>, Refusal> {
         let (model, name) = (Arc::clone(&self.model), dataset.name.clone());
         let work = move |schemas: &Schemas| {
             let unknown = || DesignError::Invalid(noctua_sql::Error::unknown("dataset", &name, []));

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use noctua_api::{Error, ErrorKind, ReadFailure, Rejection, Selection, Served, Source};
-use noctua_model::{Dataset, Model};
+use noctua_model::Model;
 use noctua_selection::{
     Candidate, Contents, Need, Offer, Reading, Refusal, SourceSetting, Tier, WrittenTimes,
 };
 use noctua_time::{TimeSet, Written};
 
-use crate::inquiry::{Built, Inquiry};
+use crate::inquiry::{Built, Inquiry, Listed};
 
 /// How many rejections an answer's header has room for.
 const MAX_FAULTS: usize = 100;
@@ -18,8 +18,8 @@ const MAX_FAULTS: usize = 100;
 const MAX_REASONS: usize = 8;
 
 /// A dataset that can serve a scan.
-struct Bid<'m> {
-    dataset: &'m Dataset,
+struct Bid {
+    name: String,
     contents: Arc<Contents>,
     built: Built,
     offer: Offer,
@@ -27,9 +27,9 @@ struct Bid<'m> {
 
 /// What became of each of a source's datasets, for one scan.
 #[derive(Default)]
-struct Verdict<'m> {
-    chosen: Option<Bid<'m>>,
-    refused: Vec<(&'m Dataset, Refusal)>,
+struct Verdict {
+    chosen: Option<Bid>,
+    refused: Vec<(String, Refusal)>,
 }
 
 impl Inquiry<'_> {
@@ -46,13 +46,13 @@ impl Inquiry<'_> {
 
         let (mut chosen, mut rejections) = (Vec::new(), BTreeSet::new());
         for need in &demand.needs {
-            let verdict = self.choose(&model, need, failures, explain).await;
+            let verdict = self.choose(need, failures, explain).await;
             self.check_pins()?;
             if verdict.chosen.is_none() && binds(setting, need, &model) {
                 return Err(cannot_serve(setting, need, &verdict.refused));
             }
             let told = verdict.refused.iter().filter(|(_, refusal)| explain || refusal.is_fault());
-            rejections.extend(told.map(|(it, why)| Rejection::new(&it.source, &it.name, why)));
+            rejections.extend(told.map(|(it, why)| Rejection::new(&need.event_source, it, why)));
             chosen.push(verdict.chosen);
         }
 
@@ -66,39 +66,34 @@ impl Inquiry<'_> {
         Ok(Selection { readings, sources, rejections, pins })
     }
 
-    async fn choose<'m>(
-        &mut self,
-        model: &'m Model,
-        need: &Need,
-        failures: &[ReadFailure],
-        explain: bool,
-    ) -> Verdict<'m> {
-        let setting = &self.demand.settings.source;
-        let is_bound = *setting == SourceSetting::Live || binds(setting, need, model);
-        let mut verdict = Verdict::default();
+    async fn choose(&mut self, need: &Need, failures: &[ReadFailure], explain: bool) -> Verdict {
+        let (setting, mut verdict) = (&self.demand.settings.source, Verdict::default());
+        if *setting == SourceSetting::Live && !explain {
+            return verdict;
+        }
+        let is_bound = *setting == SourceSetting::Live || binds(setting, need, &self.model);
+        let datasets = self.declared(&need.event_source).await;
         for tier in [Tier::Rollup, Tier::DimensionSet] {
             let mut bids = Vec::new();
-            for dataset in model.datasets_of(&need.event_source) {
-                if Tier::of(dataset.grain) != tier {
-                    continue;
-                }
+            for dataset in datasets.iter().filter(|dataset| dataset.tier == tier) {
                 let bid = match (is_bound, tier.is_asked(&dataset.name, setting)) {
                     (true, false) => Err(Refusal::NotAsked(setting.clone())),
                     (true, true) => self.bid(need, dataset).await,
                     (false, _) => self.bid(need, dataset).await.and_then(|bid| bid.vet(failures)),
                 };
-                match (bid, &verdict.chosen) {
-                    (Ok(bid), None) => bids.push(bid),
-                    (Ok(_), Some(Bid { dataset: rollup, .. })) => {
-                        verdict.refused.push((dataset, Refusal::Outranked(rollup.name.clone())));
-                    }
-                    (Err(refusal), _) => verdict.refused.push((dataset, refusal)),
+                let bid = bid.and_then(|bid| match &verdict.chosen {
+                    Some(rollup) => Err(Refusal::Outranked(rollup.name.clone())),
+                    None => Ok(bid),
+                });
+                match bid {
+                    Ok(bid) => bids.push(bid),
+                    Err(refusal) => verdict.refused.push((dataset.name.clone(), refusal)),
                 }
             }
             let mut bids = self.by_work(need, bids).await.into_iter();
             if let Some(best) = bids.next() {
-                let costlier = Refusal::Costlier(best.dataset.name.clone());
-                verdict.refused.extend(bids.map(|bid| (bid.dataset, costlier.clone())));
+                let costlier = Refusal::Costlier(best.name.clone());
+                verdict.refused.extend(bids.map(|bid| (bid.name, costlier.clone())));
                 verdict.chosen = Some(best);
                 if !explain {
                     break;
@@ -108,8 +103,8 @@ impl Inquiry<'_> {
         verdict
     }
 
-    async fn bid<'m>(&mut self, need: &Need, dataset: &'m Dataset) -> Result<Bid<'m>, Refusal> {
-        let contents = self.contents(dataset).await?;
+    async fn bid(&mut self, need: &Need, dataset: &Listed) -> Result<Bid, Refusal> {
+        let contents = dataset.contents.clone()?;
         let candidate = Candidate::new(need, &contents)?;
         let built = self.built(&contents, &candidate).await?;
         let (settings, now) = (&self.demand.settings, self.demand.now);
@@ -119,11 +114,11 @@ impl Inquiry<'_> {
             Err(refusal) if refusal.is_fault() => return Err(refusal),
             _ => within(&*self.extent(&built.design).await?)?,
         };
-        Ok(Bid { dataset, contents, built, offer })
+        Ok(Bid { name: dataset.name.clone(), contents, built, offer })
     }
 
     /// Least work first. Of two with as many rows to read, the narrower goes first.
-    async fn by_work<'m>(&mut self, need: &Need, bids: Vec<Bid<'m>>) -> Vec<Bid<'m>> {
+    async fn by_work(&mut self, need: &Need, bids: Vec<Bid>) -> Vec<Bid> {
         if bids.len() < 2 {
             return bids;
         }
@@ -138,14 +133,15 @@ impl Inquiry<'_> {
     }
 }
 
-impl Bid<'_> {
+impl Bid {
     /// The tests that a dataset is spared when `source` asks for it.
     fn vet(self, failures: &[ReadFailure]) -> Result<Self, Refusal> {
         let table = &self.built.table.name;
         let failure = failures.iter().find(|it| it.table.as_ref().is_none_or(|it| it == table));
         let coverage = &self.offer.coverage;
         match failure {
-            Some(failure) => Err(Refusal::Broken(failure.cause.clone())),
+            Some(ReadFailure { table: Some(_), cause }) => Err(Refusal::Broken(cause.clone())),
+            Some(ReadFailure { table: None, cause }) => Err(Refusal::Suspected(cause.clone())),
             None if coverage.stored.is_empty() && !coverage.live.is_empty() => {
                 Err(Refusal::NothingStored)
             }
@@ -172,22 +168,22 @@ fn binds(setting: &SourceSetting, need: &Need, model: &Model) -> bool {
 }
 
 /// One entry for each event source and what serves it, in order of their names.
-fn sources(model: &Model, needs: &[Need], chosen: &[Option<Bid<'_>>]) -> Vec<Source> {
-    let mut groups = BTreeMap::<_, (&Need, Vec<&Bid<'_>>)>::new();
+fn sources(model: &Model, needs: &[Need], chosen: &[Option<Bid>]) -> Vec<Source> {
+    let mut groups = BTreeMap::<_, (&Need, Vec<&Bid>)>::new();
     for (need, bid) in needs.iter().zip(chosen) {
-        let key = (&need.event_source, bid.as_ref().map(|bid| &bid.dataset.name));
+        let key = (&need.event_source, bid.as_ref().map(|bid| &bid.name));
         groups.entry(key).or_insert((need, Vec::new())).1.extend(bid);
     }
-    let source = |(need, bids): (&Need, Vec<&Bid<'_>>)| {
+    let source = |(need, bids): (&Need, Vec<&Bid>)| {
         let event_source = need.event_source.clone();
-        let Some(Bid { dataset, built, .. }) = bids.first() else {
+        let Some(Bid { name, contents, built, .. }) = bids.first() else {
             let table = model.source(&event_source).and_then(|it| it.origin.tables().first());
             return Source { table: table.cloned(), event_source, dataset: None };
         };
         let live = TimeSet::any(bids.iter().map(|bid| &bid.offer.coverage.live));
         let served = Served {
-            name: dataset.name.clone(),
-            tier: Tier::of(dataset.grain),
+            name: name.clone(),
+            tier: Tier::of(contents.grain),
             live: WrittenTimes::new(need.axis, &live),
             stale_since: bids.iter().find_map(|bid| bid.offer.stale_since).map(Written::Instant),
         };
@@ -211,12 +207,10 @@ fn check_name(setting: &SourceSetting, model: &Model) -> Result<(), Error> {
     }
 }
 
-fn cannot_serve(setting: &SourceSetting, need: &Need, refused: &[(&Dataset, Refusal)]) -> Error {
+fn cannot_serve(setting: &SourceSetting, need: &Need, refused: &[(String, Refusal)]) -> Error {
     let asked = refused.iter().filter(|(_, refusal)| !matches!(refusal, Refusal::NotAsked(_)));
-    let reason = |(dataset, refusal): &(&Dataset, Refusal)| {
-        let Rejection { name, reason, .. } =
-            Rejection::new(&dataset.source, &dataset.name, refusal);
-        format!("`{name}`: {reason}")
+    let reason = |(name, refusal): &(String, Refusal)| {
+        format!("`{name}`: {}", Rejection::new(&need.event_source, name, refusal).reason)
     };
     let mut reasons: Vec<_> = asked.clone().take(MAX_REASONS).map(reason).collect();
     match asked.count() {

@@ -4,23 +4,22 @@ use std::sync::Arc;
 
 use noctua_api::{Error, ErrorKind};
 use noctua_lake::Pin;
-use noctua_model::Dataset;
 use noctua_selection::{Candidate, Need, Refusal};
 use noctua_sql::{Schemas, Type};
 use noctua_time::{Moment, Written};
 
-use crate::inquiry::Inquiry;
+use crate::inquiry::{Inquiry, Listed};
 use crate::memory::locations;
 
 impl Inquiry<'_> {
     /// The oldest watermark among the query's event sources and the datasets that could serve it,
     /// as an instant, and the pins that it was found from. `source` has no say in it.
     pub(crate) async fn watermark(mut self) -> Result<(Moment, Vec<Pin>), Error> {
-        let (model, demand) = (Arc::clone(&self.model), self.demand);
+        let demand = self.demand;
         let mut oldest = demand.now;
         for need in &demand.needs {
             let mut found = Vec::from_iter(self.of_source(need).await?);
-            for dataset in model.datasets_of(&need.event_source) {
+            for dataset in self.declared(&need.event_source).await {
                 found.extend(self.of_dataset(need, dataset).await.unwrap_or_default());
             }
             let instants = need.axis.of(Type::Instant);
@@ -53,9 +52,9 @@ impl Inquiry<'_> {
     async fn of_dataset(
         &mut self,
         need: &Need,
-        dataset: &Dataset,
+        dataset: Listed,
     ) -> Result<Option<Written>, Refusal> {
-        let contents = self.contents(dataset).await?;
+        let contents = dataset.contents?;
         let built = self.built(&contents, &Candidate::new(need, &contents)?).await?;
         built.standing.accept(&self.demand.settings, self.demand.now)?;
         Ok(built.watermark)

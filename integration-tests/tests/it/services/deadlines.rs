@@ -80,6 +80,11 @@ mod engine {
     const ENDLESS: &str = "SELECT MAX((a.n * b.n + c.n * d.n) % 7) FROM shop.numbers a
         CROSS JOIN shop.numbers b CROSS JOIN shop.numbers c CROSS JOIN shop.numbers d";
 
+    /// Its header comes at once, since nothing is held back to be kept.
+    fn streamed() -> String {
+        format!("{ENDLESS} SETTINGS cache = false")
+    }
+
     async fn is_busy(service: &Service) -> bool {
         let ticks = || -> u64 {
             let stat = std::fs::read_to_string(format!("/proc/{}/stat", service.process.id()));
@@ -94,7 +99,7 @@ mod engine {
     #[tokio::test]
     async fn a_deadline_stops_it_though_the_client_is_not_reading() {
         let Cluster { gateway, .. } = &Cluster::start(shop_with_numbers(10_000));
-        let mut answer = gateway.client().query(within(4, ENDLESS)).await.unwrap().into_inner();
+        let mut answer = gateway.client().query(within(4, &streamed())).await.unwrap().into_inner();
         assert!(answer.message().await.unwrap().is_some());
         eventually("the engine works", async || is_busy(gateway).await).await;
         eventually("the engine rests", async || !is_busy(gateway).await).await;
@@ -106,11 +111,33 @@ mod engine {
         let Cluster { gateway, .. } = &Cluster::start(shop_with_numbers(10_000));
         // The client outlives the call, so that it is the call that ends and not the connection.
         let mut client = gateway.client();
-        let answer = client.query(query(ENDLESS)).await.unwrap();
+        let answer = client.query(query(&streamed())).await.unwrap();
         for _ in 0..2 {
             eventually("the engine works", async || is_busy(gateway).await).await;
         }
         drop(answer);
+        eventually("the engine rests", async || !is_busy(gateway).await).await;
+    }
+
+    #[tokio::test]
+    async fn a_shared_run_lasts_as_long_as_anyone_waits_for_it() {
+        let Cluster { gateway, .. } = &Cluster::start(shop_with_numbers(10_000));
+        let (mut first, mut second) = (gateway.client(), gateway.client());
+        let hasty = async {
+            let error = Error::from(first.query(within(3, ENDLESS)).await.unwrap_err());
+            assert_eq!(error.kind, ErrorKind::Deadline, "{error}");
+            for _ in 0..2 {
+                eventually("the engine works on", async || is_busy(gateway).await).await;
+            }
+        };
+        let patient = async {
+            eventually("the engine works", async || is_busy(gateway).await).await;
+            second.query(query(ENDLESS)).await
+        };
+        tokio::select! {
+            () = hasty => {}
+            ended = patient => panic!("{ended:?}"),
+        }
         eventually("the engine rests", async || !is_busy(gateway).await).await;
     }
 }
