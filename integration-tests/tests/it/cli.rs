@@ -37,8 +37,16 @@ fn json_is_one_object_with_the_sources() {
         "rows": [["France", 460], ["Japan", 80]],
         "watermark": null,
         "sources": [{"event_source": "orders", "kind": "live", "name": null, "hybrid": false}],
+        "rejected": [],
+        "tables": ["shop.customers", "shop.orders"],
+        "cached": false,
     });
-    assert_eq!(parse(&run.ok()), expected);
+    let mut answer = parse(&run.ok());
+    for table in answer["tables"].as_array_mut().unwrap() {
+        assert!(table["snapshot_id"].as_str().unwrap().parse::<i64>().is_ok());
+        *table = table["table"].take();
+    }
+    assert_eq!(answer, expected);
 }
 
 #[test]
