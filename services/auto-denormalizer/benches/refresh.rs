@@ -62,9 +62,8 @@ async fn measure() {
 
     let column = |values: Int64Array| -> ArrayRef { Arc::new(values) };
     let (ids, genres) = ((0..TITLES).collect(), (0..TITLES).map(|id| id % 20).collect());
-    let titles =
-        append(&lake, "tv.titles", &[("title_id", column(ids)), ("genre", column(genres))]);
-    let titles = titles.await.pin;
+    let titles = [("title_id", column(ids)), ("genre", column(genres))];
+    let titles = append(&lake, "tv.titles", &titles).await.pin;
     let mut rng = ChaCha8Rng::seed_from_u64(0);
     let mut plays = deliver(&lake, 0, rows, &mut rng).await;
     for day in 1..=LATE_DAYS {

@@ -1,9 +1,12 @@
 //! Refreshing one dataset from end to end.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::Utc;
+use futures::FutureExt;
+use noctua_api::Error;
 use noctua_datasets::Stamp;
 use noctua_engine::{Embedded, EmbeddedConfig, Engine};
 use noctua_lake::Lake;
@@ -163,7 +166,10 @@ impl Refresher {
         let work = async {
             // First, so that no table is made that nobody would ever retire.
             state.want_dataset(table).await?;
-            let outcome = self.run(model, design, afresh, progress).await;
+            // One dataset's panic must not end the refreshing of all.
+            let run = AssertUnwindSafe(self.run(model, design, afresh, progress)).catch_unwind();
+            let outcome =
+                run.await.unwrap_or_else(|_| Err(Error::internal("the refresh panicked")));
             let recorded = match &outcome {
                 Ok(_) => state.record_refresh(table, Utc::now()).await,
                 Err(error) => state.record_failure(table, Utc::now(), &error.message).await,
