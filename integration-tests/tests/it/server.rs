@@ -48,8 +48,9 @@ impl Service {
         Self::start("noctua", project, &["up"])
     }
 
+    /// Its history stays in the spool: the selector is named as its ingester, and refuses it.
     pub(crate) fn gateway(project: &Project, rewriter: &str, selector: &str) -> Self {
-        let args = ["--rewriter", rewriter, "--source-selector", selector];
+        let args = ["--rewriter", rewriter, "--source-selector", selector, "--ingester", selector];
         Self::start("noctua-gateway", project, &args)
     }
 

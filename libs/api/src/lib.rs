@@ -8,6 +8,7 @@ mod error;
 #[cfg(feature = "lake")]
 mod selection;
 mod status;
+mod stored;
 
 use tonic::transport::Channel;
 
@@ -15,6 +16,7 @@ pub use crate::convert::{all, read_parameters, read_settings, required, settings
 pub use crate::error::{DuplicateKey, Error, Evidence};
 #[cfg(feature = "lake")]
 pub use crate::selection::{Demand, ReadFailure, Rejection, Selection, Served, Source};
+pub use crate::stored::{store_contents, stored_contents};
 pub use crate::v1::ErrorKind;
 
 /// The code generated from `proto/noctua/v1`.
@@ -28,6 +30,9 @@ pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors"
 
 /// The largest message that a service reads. A whole model and physical SQL must fit in it.
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
+
+/// The header in which a client of the gateway gives its user's name, for query history.
+pub const CALLER_HEADER: &str = "noctua-caller";
 
 /// A client of the gateway.
 pub type GatewayClient = v1::gateway_service_client::GatewayServiceClient<Channel>;

@@ -35,6 +35,7 @@ impl ErrorKind {
             | Self::RolledBack
             | Self::HistoryExpired
             | Self::TableReplaced => Code::FailedPrecondition,
+            Self::CursorExpired => Code::FailedPrecondition,
             Self::Conflict => Code::Aborted,
             Self::Memory => Code::ResourceExhausted,
             Self::Deadline => Code::DeadlineExceeded,

@@ -8,6 +8,8 @@ use serde::{Deserialize, Deserializer, de};
 use serde_saphyr::{MessageFormatter, Spanned, UserMessageFormatter};
 
 use crate::Error;
+use crate::denormalize::{Denormalize, parse_budget, parse_period};
+use crate::history::{History, parse_retention};
 use crate::refresh::{self, Refresh};
 
 /// A project's configuration. Relative paths start at the project's folder.
@@ -23,6 +25,10 @@ pub struct Config {
     pub state: State,
     /// How datasets are kept current.
     pub refresh: Refresh,
+    /// How query history is kept.
+    pub history: History,
+    /// How datasets are chosen from it.
+    pub denormalize: Denormalize,
     /// Defaults for the settings of queries, by lower-case name.
     pub settings: BTreeMap<String, String>,
 }
@@ -36,6 +42,8 @@ struct File {
     cache: Option<Cache>,
     state: Option<State>,
     refresh: Option<Refresh>,
+    history: Option<History>,
+    denormalize: Option<Denormalize>,
     settings: Option<BTreeMap<String, Spanned<String>>>,
 }
 
@@ -109,17 +117,58 @@ impl Default for State {
 
 type Setter = fn(&mut Config, &str) -> Result<(), String>;
 
-const SECTIONS: [&str; 5] =
-    ["NOCTUA_CACHE_", "NOCTUA_CATALOG_", "NOCTUA_ENGINE_", "NOCTUA_STATE_", "NOCTUA_REFRESH_"];
-const VARIABLES: [(&str, Setter); 11] = [
+const SECTIONS: [&str; 7] = [
+    "NOCTUA_CACHE_",
+    "NOCTUA_CATALOG_",
+    "NOCTUA_ENGINE_",
+    "NOCTUA_STATE_",
+    "NOCTUA_REFRESH_",
+    "NOCTUA_HISTORY_",
+    "NOCTUA_DENORMALIZE_",
+];
+const VARIABLES: [(&str, Setter); 23] = [
     ("NOCTUA_CACHE_SIZE", |config, value| set(&mut config.cache.size, parse_size(value)?)),
     ("NOCTUA_CATALOG_NAME", |config, value| set(&mut config.catalog.name, value)),
     ("NOCTUA_CATALOG_URI", |config, value| set(&mut config.catalog.uri, value)),
     ("NOCTUA_CATALOG_WAREHOUSE", |config, value| set(&mut config.catalog.warehouse, value)),
+    ("NOCTUA_DENORMALIZE_EVERY", |config, value| {
+        set(&mut config.denormalize.every, refresh::parse_every(value)?)
+    }),
+    ("NOCTUA_DENORMALIZE_BUDGET", |config, value| {
+        set(&mut config.denormalize.budget, parse_budget(value)?)
+    }),
+    ("NOCTUA_DENORMALIZE_HALF_LIFE", |config, value| {
+        set(&mut config.denormalize.half_life, parse_period(value)?)
+    }),
+    ("NOCTUA_DENORMALIZE_GRACE", |config, value| {
+        set(&mut config.denormalize.grace, parse_period(value)?)
+    }),
     ("NOCTUA_ENGINE_MEMORY_LIMIT", |config, value| {
         set(&mut config.engine.memory_limit, parse_size(value)?)
     }),
     ("NOCTUA_ENGINE_SPILL_DIR", |config, value| set(&mut config.engine.spill_dir, value)),
+    ("NOCTUA_HISTORY_RETENTION", |config, value| {
+        set(&mut config.history.retention, parse_retention(value)?)
+    }),
+    ("NOCTUA_HISTORY_SPOOL_DIR", |config, value| set(&mut config.history.spool_dir, value)),
+    ("NOCTUA_HISTORY_SPOOL_LIMIT", |config, value| {
+        set(&mut config.history.spool_limit, parse_size(value)?)
+    }),
+    ("NOCTUA_HISTORY_ELASTICSEARCH_URL", |config, value| {
+        set(&mut config.history.cluster().url, value)
+    }),
+    ("NOCTUA_HISTORY_ELASTICSEARCH_API_KEY", |config, value| {
+        set(&mut config.history.cluster().api_key, value.to_owned())
+    }),
+    ("NOCTUA_HISTORY_ELASTICSEARCH_CA_FILE", |config, value| {
+        set(&mut config.history.cluster().ca_file, PathBuf::from(value))
+    }),
+    ("NOCTUA_HISTORY_ELASTICSEARCH_INDEX", |config, value| {
+        set(&mut config.history.cluster().index, value)
+    }),
+    ("NOCTUA_HISTORY_ELASTICSEARCH_RETENTION", |config, value| {
+        set(&mut config.history.cluster().retention, parse_retention(value)?)
+    }),
     ("NOCTUA_REFRESH_EVERY", |config, value| {
         set(&mut config.refresh.every, refresh::parse_every(value)?)
     }),
@@ -145,13 +194,16 @@ impl Config {
         // A file of comments alone is YAML's null.
         let written: Option<File> = serde_saphyr::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| explain(file, error.without_snippet()))?;
-        let File { catalog, engine, cache, state, refresh, settings } = written.unwrap_or_default();
+        let File { catalog, engine, cache, state, refresh, history, denormalize, settings } =
+            written.unwrap_or_default();
         let mut config = Self {
             catalog: catalog.unwrap_or_default(),
             engine: engine.unwrap_or_default(),
             cache: cache.unwrap_or_default(),
             state: state.unwrap_or_default(),
             refresh: refresh.unwrap_or_default(),
+            history: history.unwrap_or_default(),
+            denormalize: denormalize.unwrap_or_default(),
             settings: BTreeMap::new(),
         };
         for (name, value) in settings.unwrap_or_default() {
@@ -223,7 +275,7 @@ fn suggest(name: &str, known: &[&str]) -> String {
     }
 }
 
-fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
+pub(crate) fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
     parse_size(&String::deserialize(deserializer)?).map_err(de::Error::custom)
 }
 
@@ -267,7 +319,7 @@ mod tests {
         );
         assert_eq!(
             parse("zzz: 1\n").unwrap_err(),
-            "noctua.yaml:1:1: unknown key `zzz`; use one of catalog, engine, cache, state, refresh, settings"
+            "noctua.yaml:1:1: unknown key `zzz`; use one of catalog, engine, cache, state, refresh, history, denormalize, settings"
         );
         assert_eq!(
             parse("engine: 4GB\n").unwrap_err(),

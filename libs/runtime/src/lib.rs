@@ -3,7 +3,9 @@
 
 mod config;
 mod deadline;
+mod denormalize;
 mod error;
+mod history;
 mod models;
 mod process;
 mod project;
@@ -13,7 +15,9 @@ mod stopping;
 
 pub use crate::config::{Catalog, Config, Engine, State};
 pub use crate::deadline::Deadline;
+pub use crate::denormalize::{Denormalize, parse_budget};
 pub use crate::error::Error;
+pub use crate::history::{Elasticsearch, History};
 pub use crate::models::Models;
 pub use crate::process::{Options, block_on, compute, init_logging};
 pub use crate::project::Project;

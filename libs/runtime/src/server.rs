@@ -3,6 +3,8 @@
 use std::convert::Infallible;
 use std::io::{self, Write};
 use std::net::SocketAddr;
+use std::pin::Pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use hyper_util::rt::TokioIo;
@@ -30,12 +32,14 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const PIPE_BYTES: usize = 256 << 10;
 
 type Response = http::Response<Body>;
+type LastWords = Arc<dyn Fn() -> Pin<Box<dyn Future<Output = ()> + Send>> + Send + Sync>;
 
 /// Some gRPC services, ready to be served together.
 #[derive(Clone, Default)]
 pub struct Server {
     routes: Routes,
     names: Vec<&'static str>,
+    last_words: Vec<LastWords>,
 }
 
 impl Server {
@@ -54,6 +58,16 @@ impl Server {
     {
         self.names.push(S::NAME);
         Self { routes: self.routes.add_service(service), ..self }
+    }
+
+    /// Adds work for [`Self::serve`] to do last, when no call is left.
+    #[must_use]
+    pub fn finally<F>(mut self, work: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        self.last_words.push(Arc::new(move || Box::pin(work())));
+        self
     }
 
     /// Serves over pipes in this process, for as long as the channel or a clone of it lives.
@@ -78,7 +92,7 @@ impl Server {
 
     async fn listen(self, address: SocketAddr) -> Result<(), BoxError> {
         let (mut health, health_service) = tonic_health::server::health_reporter();
-        let Self { routes, names } = self.with(health_service);
+        let Self { routes, names, last_words } = self.with(health_service);
         for name in &names {
             health.set_service_status(name, ServingStatus::Serving).await;
         }
@@ -113,6 +127,9 @@ impl Server {
         tokio::select! {
             served = serving => served?,
             () = draining => warn!("stopped with calls still running"),
+        }
+        for work in last_words {
+            work().await;
         }
         Ok(())
     }

@@ -7,8 +7,10 @@ pub mod captures;
 mod database;
 pub mod datasets;
 mod error;
+pub mod history;
 mod leases;
 mod migrations;
+pub mod registry;
 
 pub use database::State;
 pub use error::Error;

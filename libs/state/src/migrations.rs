@@ -5,8 +5,12 @@ use sqlx::{AnyConnection, Connection, Executor, Result};
 use crate::database::Backend;
 
 /// A migration's version is its place here, from 1. A released one is never edited.
-const MIGRATIONS: [&str; 2] =
-    [include_str!("../migrations/1_captures.sql"), include_str!("../migrations/2_datasets.sql")];
+const MIGRATIONS: [&str; 4] = [
+    include_str!("../migrations/1_captures.sql"),
+    include_str!("../migrations/2_datasets.sql"),
+    include_str!("../migrations/3_history.sql"),
+    include_str!("../migrations/4_registry.sql"),
+];
 pub(crate) const LATEST: i64 = MIGRATIONS.len() as i64;
 
 /// Applies every missing migration in one transaction, which other processes wait for.

@@ -3,7 +3,7 @@
 //! `rpc` is the edge, and `run` the way from there. `plan` asks the rewriter and the selector,
 //! through `peers`, for physical SQL over pinned tables; `keys` proves that its joins cannot inflate
 //! a number; the engine runs it, unless `cache` has the rows; and `answer` streams them. `attempts`
-//! starts again if the model moves or a dataset fails.
+//! starts again if the model moves or a dataset fails. A `witness` notes all this for query history.
 
 mod answer;
 mod attempts;
@@ -14,12 +14,14 @@ mod plan;
 mod rpc;
 mod run;
 mod validate;
+mod witness;
 
 use std::path::PathBuf;
 
 use noctua_api::v1::gateway_service_server::{GatewayService, GatewayServiceServer};
 use noctua_api::{Error, ErrorKind, MAX_MESSAGE_BYTES};
 use noctua_engine::{Embedded, EmbeddedConfig, Engine};
+use noctua_history::Recorder;
 use noctua_lake::Lake;
 use noctua_runtime::{Models, Project};
 
@@ -31,12 +33,13 @@ use crate::plan::TableHints;
 /// Where the gateway listens unless told otherwise.
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7420";
 
-/// The gateway, to add to a [`noctua_runtime::Server`].
+/// The gateway, to add to a [`noctua_runtime::Server`]. With no recorder, it keeps no history.
 pub fn service(
     project: &Project,
     models: Models,
     lake: Lake,
     peers: Peers,
+    recorder: Option<Recorder>,
 ) -> Result<GatewayServiceServer<impl GatewayService + use<>>, Error> {
     let config = project.config();
     let limits = EmbeddedConfig {
@@ -53,6 +56,7 @@ pub fn service(
         models,
         lake,
         peers,
+        recorder,
     };
     Ok(GatewayServiceServer::new(gateway).max_decoding_message_size(MAX_MESSAGE_BYTES))
 }
@@ -61,6 +65,7 @@ struct Gateway {
     models: Models,
     lake: Lake,
     peers: Peers,
+    recorder: Option<Recorder>,
     engine: Box<dyn Engine>,
     default_settings: Vec<(String, String)>,
     key_verdicts: KeyVerdicts,

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use noctua_gateway::{DEFAULT_ADDRESS, Peers, service};
+use noctua_history::Recorder;
 use noctua_runtime::{Options, Server, connect};
 
 /// Noctua's gateway: the service that clients call
@@ -20,13 +21,20 @@ struct Args {
     #[arg(long, env = "NOCTUA_SOURCE_SELECTOR", value_name = "URL")]
     #[arg(default_value = "http://127.0.0.1:7422")]
     source_selector: String,
+    /// The query-history ingester's address
+    #[arg(long, env = "NOCTUA_INGESTER", value_name = "URL")]
+    #[arg(default_value = "http://127.0.0.1:7425")]
+    ingester: String,
 }
 
 fn main() -> ExitCode {
-    let Args { options, rewriter, source_selector } = Args::parse();
+    let Args { options, rewriter, source_selector, ingester } = Args::parse();
     options.serve(async |project, models| {
         let peers =
             Peers { rewriter: connect(&rewriter)?, source_selector: connect(&source_selector)? };
-        Ok(Server::new().with(service(project, models, project.open_lake().await?, peers)?))
+        let recorder = Recorder::start(project, connect(&ingester)?);
+        let lake = project.open_lake().await?;
+        let gateway = service(project, models, lake, peers, Some(recorder.clone()))?;
+        Ok(Server::new().with(gateway).finally(move || recorder.clone().close()))
     })
 }

@@ -16,6 +16,7 @@ use tracing::instrument;
 
 use crate::Gateway;
 use crate::peers::Calls;
+use crate::witness::Witness;
 
 const REMEMBERED_QUERIES: u64 = 10_000;
 
@@ -32,6 +33,7 @@ pub(crate) struct Question {
     /// Whether every dataset that is passed over must have its reason.
     pub(crate) explain: bool,
     pub(crate) record_steps: bool,
+    pub(crate) witness: Witness,
 }
 
 /// What a query will read. All of it comes from one model.
@@ -143,7 +145,10 @@ impl Gateway {
     ) -> Result<Analysis, Error> {
         loop {
             let wanted = match calls.analyze(&question.request(schemas, watermark)).await? {
-                Outcome::Analysis(analysis) => return Ok(analysis),
+                Outcome::Analysis(analysis) => {
+                    question.witness.analyzed(calls.model_version, &analysis);
+                    return Ok(analysis);
+                }
                 Outcome::NeedsSchemas(wanted) => wanted,
             };
             let known = schemas.len();

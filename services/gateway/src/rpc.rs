@@ -11,6 +11,7 @@ use tracing::instrument;
 use crate::Gateway;
 use crate::answer::Encoding;
 use crate::plan::Question;
+use crate::witness::Witness;
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -21,14 +22,20 @@ impl GatewayService for Gateway {
     #[instrument(skip_all)]
     async fn query(&self, request: Request<v1::QueryRequest>) -> Reply<Self::QueryStream> {
         let deadline = Deadline::of(&request);
+        let witness =
+            self.recorder.as_ref().map(|to| Witness::of(&request, to)).unwrap_or_default();
         let v1::QueryRequest { sql, settings, encoding, parameters } = request.into_inner();
-        let encoding = match known(encoding, "encoding")? {
-            v1::Encoding::Unspecified | v1::Encoding::Rows => Encoding::Rows,
-            v1::Encoding::Arrow => Encoding::Arrow,
-        };
-        let question = self.question(sql, settings, parameters, deadline)?;
-        let answer = deadline.bound(self.answered(&question)).await?;
-        Ok(Response::new(answer.stream(encoding, deadline)))
+        let answering = deadline.bound(async {
+            let encoding = match known(encoding, "encoding")? {
+                v1::Encoding::Unspecified | v1::Encoding::Rows => Encoding::Rows,
+                v1::Encoding::Arrow => Encoding::Arrow,
+            };
+            let question = self.question(sql, settings, parameters, deadline)?;
+            let answer = self.answered(&Question { witness: witness.clone(), ..question }).await?;
+            Ok((answer, encoding))
+        });
+        let (answer, encoding) = answering.await.inspect_err(|error| witness.failed(error))?;
+        Ok(Response::new(answer.stream(encoding, deadline, witness)))
     }
 
     #[instrument(skip_all)]
@@ -127,6 +134,7 @@ impl Gateway {
             dialect: self.engine.dialect(),
             explain: false,
             record_steps: false,
+            witness: Witness::default(),
         })
     }
 

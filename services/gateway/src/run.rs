@@ -25,6 +25,7 @@ impl Gateway {
         let mut attempts = Attempts::new(self, question);
         loop {
             let plan = attempts.plan().await?;
+            question.witness.planned(&plan);
             match self.run(question, &plan).await {
                 Ok(output) => return Ok(Answer::new(plan, output)),
                 Err(error) => attempts.recover(&plan, error).await?,
@@ -48,6 +49,7 @@ impl Gateway {
         }
         let start = async || {
             let batches = self.engine.execute(&sql, pins).await.map_err(engine_error)?;
+            question.witness.started(batches.reads());
             Output::new(columns.clone(), batches)
         };
         let output = match key {

@@ -5,7 +5,9 @@ use std::io::{self, Write};
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
-use crate::commands::{capture, explain, init, list, load, pipeline, query, refresh, up, validate};
+use crate::commands::{
+    capture, explain, history, init, list, load, pipeline, query, refresh, up, validate,
+};
 use crate::demo;
 use crate::failure::Failure;
 use crate::target::Target;
@@ -28,7 +30,7 @@ enum Command {
     Init,
     /// Load CSV or Parquet files into an Iceberg table, in one commit
     Load(load::Load),
-    /// Check the model against the tables, and report every fault
+    /// Check the model and the pipelines against the tables, and report every fault
     Validate(validate::Validate),
     /// List the model's metrics, dimensions or datasets
     List(list::List),
@@ -36,6 +38,8 @@ enum Command {
     Query(query::Query),
     /// Show the SQL that a query becomes, and what it reads
     Explain(explain::Explain),
+    /// Show past queries, or follow new ones
+    History(history::History),
     /// Build rollups and dimension sets, or bring them up to date
     Refresh(refresh::Refresh),
     /// Hand a job only what changed in tables since it last succeeded
@@ -58,6 +62,7 @@ enum Command {
 impl Cli {
     pub(crate) async fn run(self) -> Result<(), Failure> {
         let outcome = self.command.run(&self.target).await;
+        self.target.close().await;
         outcome.map_err(|failure| failure.blame(self.target.server.as_deref()))
     }
 }
@@ -72,6 +77,7 @@ impl Command {
             Self::List(list) => list.run(target).await,
             Self::Query(query) => query.run(target).await,
             Self::Explain(explain) => explain.run(target).await,
+            Self::History(history) => history.run(target).await,
             Self::Refresh(refresh) => refresh.run(target).await,
             Self::Capture(capture) => capture.run(target).await,
             Self::Pipeline(pipeline) => pipeline.run(target).await,

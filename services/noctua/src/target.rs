@@ -1,12 +1,16 @@
 //! Where a command runs: in a project's embedded services, or against a deployment.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use clap::{Args, ValueHint};
-use noctua_api::{CaptureClient, DenormalizerClient, GatewayClient};
+use noctua_api::{CaptureClient, DenormalizerClient, GatewayClient, HistoryClient};
 use noctua_auto_denormalizer::Refresher;
 use noctua_gateway::Peers;
+use noctua_history::Recorder;
+use noctua_query_history_ingester::Ingester;
 use noctua_runtime::{Catalog, Models, Project, Server};
+use tonic::transport::Channel;
 
 use crate::failure::Failure;
 use crate::report::Report;
@@ -20,6 +24,8 @@ pub(crate) struct Target {
     /// Use a running server, such as http://127.0.0.1:7420, instead of the embedded services
     #[arg(long, global = true, value_name = "URL", value_hint = ValueHint::Url)]
     pub(crate) server: Option<String>,
+    #[arg(skip)]
+    history: OnceLock<EmbeddedHistory>,
 }
 
 impl Target {
@@ -39,7 +45,7 @@ impl Target {
     pub(crate) async fn gateway(&self) -> Result<GatewayClient, Failure> {
         match &self.server {
             Some(url) => Ok(noctua_api::gateway_client(noctua_runtime::connect(url)?)),
-            None => Ok(Embedded::start(&self.existing_project()?).await?.gateway()),
+            None => Ok(Embedded::start(self, &self.existing_project()?).await?.gateway()),
         }
     }
 
@@ -54,6 +60,37 @@ impl Target {
         match &self.server {
             Some(url) => Ok(noctua_api::denormalizer_client(noctua_runtime::connect(url)?)),
             None => embedded_denormalizer(&self.existing_project()?).await,
+        }
+    }
+
+    pub(crate) async fn history(&self) -> Result<HistoryClient, Failure> {
+        Ok(noctua_api::history_client(match &self.server {
+            Some(url) => noctua_runtime::connect(url)?,
+            None => {
+                let history = self.embedded_history(&self.existing_project()?);
+                history.recorder.flush().await?;
+                history.channel.clone()
+            }
+        }))
+    }
+
+    /// This process's query history, which the first call starts.
+    pub(crate) fn embedded_history(&self, project: &Project) -> &EmbeddedHistory {
+        self.history.get_or_init(|| {
+            let ingester = Ingester::new(project);
+            let channel = Server::new().with(ingester.service()).in_memory();
+            EmbeddedHistory {
+                recorder: Recorder::start(project, channel.clone()),
+                ingester,
+                channel,
+            }
+        })
+    }
+
+    /// Sees that the queries which this process ran are not forgotten when it ends.
+    pub(crate) async fn close(&self) {
+        if let Some(history) = self.history.get() {
+            history.recorder.clone().close().await;
         }
     }
 
@@ -87,6 +124,13 @@ pub(crate) async fn with_capture(server: Server, project: &Project) -> Result<Se
     Ok(server.with(noctua_incremental_capture::service(lake, state)))
 }
 
+/// An ingester in this process, the channel to it, and the recorder that feeds it.
+pub(crate) struct EmbeddedHistory {
+    pub(crate) ingester: Ingester,
+    pub(crate) channel: Channel,
+    pub(crate) recorder: Recorder,
+}
+
 /// The services that answer queries, in this process, joined by in-memory channels.
 pub(crate) struct Embedded {
     pub(crate) server: Server,
@@ -94,14 +138,15 @@ pub(crate) struct Embedded {
 }
 
 impl Embedded {
-    pub(crate) async fn start(project: &Project) -> Result<Self, Failure> {
+    pub(crate) async fn start(target: &Target, project: &Project) -> Result<Self, Failure> {
         let (models, lake) = (Models::watch(project)?, project.open_lake().await?);
         let peers = Server::new()
             .with(noctua_rewriter::service(models.clone()))
             .with(noctua_source_selector::service(models.clone(), lake.clone()));
         let channel = peers.clone().in_memory();
         let channels = Peers { rewriter: channel.clone(), source_selector: channel };
-        let gateway = noctua_gateway::service(project, models.clone(), lake, channels)
+        let recorder = Some(target.embedded_history(project).recorder.clone());
+        let gateway = noctua_gateway::service(project, models.clone(), lake, channels, recorder)
             .map_err(Failure::new)?;
         Ok(Self { server: peers.with(gateway), models })
     }

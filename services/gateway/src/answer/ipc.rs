@@ -3,6 +3,7 @@
 use arrow::array::RecordBatch;
 use arrow::error::ArrowError;
 use arrow::ipc::reader::StreamReader;
+use arrow::ipc::root_as_message;
 use arrow::ipc::writer::StreamWriter;
 use bytes::Bytes;
 use noctua_api::Error;
@@ -29,6 +30,20 @@ pub(super) fn parts(batch: &RecordBatch) -> Result<Vec<Bytes>, Error> {
 pub(super) fn decode(part: &[u8]) -> Result<RecordBatch, Error> {
     let batch = StreamReader::try_new(part, None).map_err(Error::internal)?.next();
     batch.ok_or_else(|| Error::internal("a part has no batch"))?.map_err(Error::internal)
+}
+
+/// How many rows one of those parts holds, without decoding them.
+pub(super) fn rows(part: &[u8]) -> Result<u64, Error> {
+    // A message is a marker, its header's length and its header. The schema's has nothing after it.
+    fn split(stream: &[u8]) -> Option<(&[u8], &[u8])> {
+        let (length, rest) = stream.get(4..)?.split_first_chunk()?;
+        rest.split_at_checked(u32::from_le_bytes(*length) as usize)
+    }
+    let count = || {
+        let (header, _) = split(split(part)?.1)?;
+        root_as_message(header).ok()?.header_as_record_batch()?.length().try_into().ok()
+    };
+    count().ok_or_else(|| Error::internal("a part has no batch"))
 }
 
 fn encode(batch: &RecordBatch) -> Result<Vec<u8>, ArrowError> {

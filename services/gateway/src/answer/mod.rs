@@ -20,6 +20,7 @@ use tracing::{Instrument, debug, info_span};
 use self::output::Parts;
 pub(crate) use self::output::{Output, Whole};
 use crate::plan::Plan;
+use crate::witness::Witness;
 
 /// gRPC's default limit on a message, less room for what wraps a part.
 const PART_BYTES: usize = (4 << 20) - 1024;
@@ -55,12 +56,15 @@ impl Answer {
         self,
         encoding: Encoding,
         deadline: Deadline,
+        witness: Witness,
     ) -> BoxStream<'static, Result<v1::QueryResponse, Status>> {
         let (sender, receiver) = mpsc::channel(1);
         // A task of its own, so that the deadline holds even while the client is not reading.
         let work = async move {
             tokio::select! {
-                sent = deadline.bound(self.send(encoding, &sender)) => sent,
+                sent = deadline.bound(self.send(encoding, &sender, &witness)) => {
+                    sent.inspect_err(|error| witness.failed(error))
+                }
                 () = sender.closed() => Ok(()),
             }
         };
@@ -74,7 +78,12 @@ impl Answer {
         parts.map(|part| Ok(v1::QueryResponse { part: Some(part) })).chain(failure).boxed()
     }
 
-    async fn send(mut self, encoding: Encoding, sender: &mpsc::Sender<Part>) -> Result<(), Error> {
+    async fn send(
+        mut self,
+        encoding: Encoding,
+        sender: &mpsc::Sender<Part>,
+        witness: &Witness,
+    ) -> Result<(), Error> {
         // Sending fails only once the client has gone, which `stream` watches for.
         let send = async |parts: Vec<Part>| {
             for part in parts {
@@ -84,12 +93,15 @@ impl Answer {
         let cached = self.header.cached;
         send(vec![Part::Header(self.header)]).await;
         while let Some(part) = self.parts.try_next().await? {
+            let count = ipc::rows(&part)?;
             send(match encoding {
                 Encoding::Arrow => vec![Part::Arrow(part)],
                 Encoding::Rows => rows::parts(&ipc::decode(&part)?)?,
             })
             .await;
+            witness.sent(count);
         }
+        witness.answered(cached);
         debug!(cached, "answered");
         Ok(())
     }

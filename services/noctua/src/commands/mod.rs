@@ -3,6 +3,7 @@
 pub(crate) mod capture;
 mod datasets;
 pub(crate) mod explain;
+pub(crate) mod history;
 pub(crate) mod init;
 pub(crate) mod list;
 pub(crate) mod load;

@@ -1,14 +1,16 @@
 //! `noctua query`: streams an answer from the gateway to the output.
 
+use std::env;
 use std::io::{self, IsTerminal, Write};
 
 use arrow::error::ArrowError;
 use arrow::ipc::reader::StreamReader;
 use clap::Args;
-use noctua_api::GatewayClient;
 use noctua_api::v1::query_response::Part;
 use noctua_api::v1::{Encoding, QueryRequest, QueryResponse, Setting};
+use noctua_api::{CALLER_HEADER, GatewayClient};
 use tonic::Streaming;
+use tonic::metadata::AsciiMetadataValue;
 
 use super::statement::Statement;
 use crate::failure::Failure;
@@ -82,6 +84,10 @@ async fn write(
 ) -> Result<(u64, Provenance), Failure> {
     let sql = &request.sql.clone();
     let request = QueryRequest { encoding: Encoding::Arrow.into(), ..request };
+    let mut request = tonic::Request::new(request);
+    if let Some(user) = user() {
+        request.metadata_mut().insert(CALLER_HEADER, user);
+    }
     let response = gateway.query(request).await.map_err(|status| Failure::call(status, sql))?;
     let mut parts = Parts { stream: response.into_inner(), sql };
     let Some(Part::Header(header)) = parts.next().await? else {
@@ -96,6 +102,13 @@ async fn write(
     facts.insert("cached".to_owned(), header.cached.into());
     writer.finish(facts)?;
     Ok((count, provenance))
+}
+
+/// Whom query history is to name as the caller.
+fn user() -> Option<AsciiMetadataValue> {
+    let named = |variable| env::var(variable).ok().filter(|name| !name.is_empty());
+    let name = ["NOCTUA_CALLER", "USER", "USERNAME"].into_iter().find_map(named)?;
+    name.as_bytes().try_into().ok()
 }
 
 struct Parts<'a> {

@@ -19,13 +19,15 @@ impl Up {
     pub(crate) async fn run(self, target: &Target) -> Result<(), Failure> {
         target.require_local("up")?;
         let project = target.existing_project()?;
-        let embedded = Embedded::start(&project).await?;
+        let embedded = Embedded::start(target, &project).await?;
         // A running server outlives a bad edit to its model, but none starts without a good one.
         embedded.models.current()?;
+        let ingester = &target.embedded_history(&project).ingester;
+        ingester.keep_up().await?;
         let refresher = Refresher::open(&project).await?;
         noctua_auto_denormalizer::keep_fresh(&project, refresher.clone(), embedded.models.clone());
         let denormalizer = noctua_auto_denormalizer::service(refresher, embedded.models);
-        let server = embedded.server.with(denormalizer);
+        let server = embedded.server.with(ingester.service()).with(denormalizer);
         Ok(with_capture(server, &project).await?.serve(self.listen).await?)
     }
 }

@@ -1,6 +1,7 @@
 //! `noctua capture`: what changed in tables since a consumer last processed them.
 
 mod environment;
+mod job;
 mod json;
 mod request;
 mod run;
@@ -14,6 +15,7 @@ use noctua_sql::TableName;
 use serde_json::{Map, json};
 
 use self::request::Request;
+pub(super) use self::request::time;
 use crate::failure::Failure;
 use crate::output::{Cell, Format};
 use crate::target::Target;

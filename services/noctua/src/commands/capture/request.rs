@@ -112,7 +112,7 @@ pub(super) fn start(text: &str) -> Result<v1::Start, &'static str> {
 }
 
 /// A time with no offset is in UTC.
-fn time(text: &str) -> Option<DateTime<Utc>> {
+pub(crate) fn time(text: &str) -> Option<DateTime<Utc>> {
     let wall_clock = || {
         let midnight = || text.parse().ok().map(|day: NaiveDate| day.and_time(NaiveTime::MIN));
         let formats = ["%FT%T%.f", "%F %T%.f", "%FT%R", "%F %R"];
