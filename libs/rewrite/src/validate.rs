@@ -21,7 +21,8 @@ use crate::{
 /// Finds the faults that need the tables to be found: unknown columns, ambiguous paths, cycles
 /// among dimensions, and types that do not fit. The thread needs [`noctua_sql::STACK_BYTES`] of stack.
 pub fn validate(model: &Model, schemas: &Schemas) -> Vec<Fault> {
-    let mut check = Check { model, schemas, faults: Vec::new(), seen: HashSet::new() };
+    let mut check =
+        Check { model, schemas, faults: Vec::new(), dataset_faults: 0, seen: HashSet::new() };
     let readable: Vec<_> = model.sources().filter(|source| check.table(source)).collect();
     // What others are built on goes first, so that a fault is reported where it is.
     let (dimension_sources, event_sources): (Vec<_>, Vec<_>) =
@@ -43,6 +44,8 @@ struct Check<'m> {
     model: &'m Model,
     schemas: &'m Schemas,
     faults: Vec<Fault>,
+    /// How many of those are datasets'.
+    dataset_faults: usize,
     /// The causes that a definition would inherit by using one that has been blamed for them.
     seen: HashSet<String>,
 }
@@ -101,7 +104,12 @@ impl<'m> Check<'m> {
                     )
                 }
             };
-            if let Err(error) = outcome {
+            // Every query on an event source meets a fault in its time.
+            let is_inherited = |error: &Error| {
+                !matches!(member, Member::Time(_))
+                    && self.context().time(source).is_err_and(|of_time| of_time == *error)
+            };
+            if let Some(error) = outcome.err().filter(|error| !is_inherited(error)) {
                 let definitions = member.definitions();
                 let subject = format!("{subject} of `{}`", source.name);
                 self.blame_once(&definitions[0].place, &definitions[0].expr, &subject, error);
@@ -173,7 +181,9 @@ impl<'m> Check<'m> {
         };
         let mut listed = dataset.dimensions.iter().chain(&dataset.metrics);
         let named = listed.find(|listed| error.message.contains(&format!("`{}`", listed.expr)));
-        if named.is_some() || !self.seen.contains(&error.message) {
+        // A dataset is built on everything else, and has whatever faults that has.
+        if named.is_some() || self.faults.len() == self.dataset_faults {
+            self.dataset_faults += 1;
             let place = named.map_or(&dataset.place, |listed| &listed.place);
             self.blame(place, &format!("dataset `{}`", dataset.name), error);
         }

@@ -44,7 +44,7 @@ impl fmt::Display for Misfit {
             ),
             Self::Grain(grain, expr) => write!(
                 f,
-                "its buckets of a {} do not fit within {expr}; a finer grain would",
+                "its buckets, by {}, do not fit within {expr}; a finer grain would",
                 grain.name()
             ),
             Self::Versioned(value) => {
@@ -166,8 +166,8 @@ impl<'a> Fit<'a> {
         match (from_values, misfit) {
             (Some(Ok(found)), _) => Ok(found),
             (_, Some(misfit)) => Err(misfit),
-            _ if has_components => Err(Misfit::Component(whole)),
             (Some(Err(misfit @ Misfit::Grain(..))), _) => Err(misfit),
+            _ if has_components => Err(Misfit::Component(whole)),
             _ => Err(Misfit::NotAdditive(whole)),
         }
     }

@@ -23,7 +23,7 @@ use noctua_sql::{
     ast::{BinaryOp, Expr, ExprKind, GroupBy, JoinKind, Query, Relation, Select, TimeFunction},
 };
 
-use super::time::{Grouping, Treatment};
+use super::time::{Grouping, Horizon, Treatment};
 use crate::{
     Result,
     context::{Context, Namer},
@@ -62,12 +62,17 @@ fn split_select<'m>(select: &mut Select, magic: Magic<'m>, cx: &Context<'m>) -> 
         split.part(None, &Treatment::default());
     }
     select.exprs_mut().try_for_each(|expr| split.lift(expr, &Treatment::default()))?;
-    select.filter = select.having.take();
+    let sources = split.readers.iter().map(|reader| reader.source).collect();
+    let horizon = Horizon::new(sources, split.parts.iter().map(|part| &part.treatment));
+    let is_due = horizon.is_due(split.parts.iter().map(|part| part.alias.as_str()));
+    select.filter = Expr::all(is_due.into_iter().chain(select.having.take()));
 
     let mut from: Option<Relation> = None;
     for (index, part) in split.parts.iter().enumerate() {
-        let aggregated =
-            Relation::subquery(split.aggregate(part, filter.as_ref(), magic, cx)?, &part.alias);
+        let aggregated = Relation::subquery(
+            split.aggregate(part, filter.as_ref(), &horizon, magic, cx)?,
+            &part.alias,
+        );
         let same_group = split.keys.iter().map(|(key, name)| {
             let earlier = key_from(&split.parts[..index], name);
             earlier
@@ -193,6 +198,7 @@ impl<'m> Split<'m> {
         &self,
         part: &Part<'m>,
         filter: Option<&Expr>,
+        horizon: &Horizon<'m>,
         magic: Magic<'m>,
         cx: &Context<'m>,
     ) -> Result<Query> {
@@ -211,8 +217,7 @@ impl<'m> Split<'m> {
                 .map(Expr::into_conjuncts)
                 .unwrap_or_default(),
         };
-        let sources: Vec<_> = self.readers.iter().map(|reader| reader.source).collect();
-        part.treatment.apply(grouping, &sources, cx)
+        part.treatment.apply(grouping, horizon, cx)
     }
 }
 

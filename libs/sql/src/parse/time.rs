@@ -101,8 +101,9 @@ impl Parser<'_> {
         if !self.eat(&Token::AtSign) {
             return self.any_name();
         }
-        let parts: Vec<_> = self.dotted_name()?.into_iter().map(|part| part.text).collect();
-        Ok(Ident { text: parts.join("__"), quoted: false, span: self.since(start) })
+        let parts = self.dotted_name()?;
+        let text = parts.iter().map(|part| part.text.as_str()).collect::<Vec<_>>().join("__");
+        Ok(Ident { text, quoted: parts.iter().any(|part| part.quoted), span: self.since(start) })
     }
 
     pub(super) fn followed(&mut self) -> Result<ExprKind> {

@@ -6,19 +6,19 @@
 //! FROM rows CROSS JOIN (SELECT origin FROM magic.flights WHERE ... GROUP BY 1) AS groups
 //! ```
 
-use noctua_model::Source;
 use noctua_sql::ast::{Expr, Item, JoinKind, Relation, Select};
 use noctua_time::{Axis, uses_time};
 
 use super::{
     Grouping,
+    horizon::Horizon,
     rows::{Rows, key_name},
 };
 use crate::{Result, context::Context};
 
 pub(super) fn fill<'m>(
     mut grouping: Grouping<'m>,
-    sources: &[&'m Source],
+    horizon: &Horizon<'m>,
     axis: Axis,
     cx: &Context<'m>,
 ) -> Result<Select> {
@@ -32,7 +32,8 @@ pub(super) fn fill<'m>(
     let mut items: Vec<_> = timed.iter().enumerate().map(of_row).collect();
     items.extend(keys.iter().map(|(_, name)| Item::named(Expr::qualified("groups", name), name)));
 
-    let mut from = Relation::subquery(rows.select(true, None, sources, cx)?, "rows");
+    let horizon = Horizon { sources: horizon.sources.clone(), lead: 0 };
+    let mut from = Relation::subquery(rows.select(true, None, &horizon, cx), "rows");
     if !keys.is_empty() {
         let groups = Grouping { keys, conditions, ..grouping }.into_select();
         from = from.join(JoinKind::Inner, Relation::subquery(groups, "groups"), None);

@@ -7,22 +7,25 @@
 mod calendar;
 mod cells;
 mod fill;
+mod horizon;
 mod layers;
 mod pick;
 mod plan;
 mod reach;
 mod rows;
 mod shift;
+mod ticks;
 mod windows;
 
 use noctua_model::Source;
 use noctua_sql::{
     Error, ErrorKind, Grain, Interval, Span,
-    ast::{Expr, GroupBy, Ident, Item, Query, Select, TimeFunction},
+    ast::{Expr, GroupBy, Ident, Item, Literal, Query, Select, TimeFunction},
 };
 use noctua_time::{bucket_of, is_metric_time, step_keeps};
 
-use self::pick::Pick;
+pub(super) use self::horizon::Horizon;
+use self::{horizon::DUE, pick::Pick};
 use crate::{Result, context::Context, magic::Magic};
 
 /// The deepest nest of shifts and windows.
@@ -162,18 +165,24 @@ impl Treatment {
         Ok(inner)
     }
 
-    /// The SELECT for `grouping` under this treatment. `sources` are all of the query's.
+    /// The SELECT for `grouping` under this treatment.
     pub(super) fn apply<'m>(
         &self,
         grouping: Grouping<'m>,
-        sources: &[&'m Source],
+        horizon: &Horizon<'m>,
         cx: &Context<'m>,
     ) -> Result<Query> {
-        if *self == Self::default() {
-            return Ok(grouping.into_select().into());
-        }
+        let is_plain = *self == Self::default();
         let placed = |error: Error| if error.span.is_some() { error } else { error.at(self.span) };
-        cx.admit_select(plan::lower(self, grouping, sources, cx).map_err(placed)?)
+        let mut select = if is_plain {
+            grouping.into_select()
+        } else {
+            plan::lower(self, grouping, horizon, cx).map_err(placed)?
+        };
+        if horizon.lead > 0 && select.items.iter().all(|item| item.alias() != Some(DUE)) {
+            select.items.push(Item::named(Expr::literal(Literal::Boolean(true)), DUE));
+        }
+        if is_plain { Ok(select.into()) } else { cx.admit_select(select) }
     }
 }
 

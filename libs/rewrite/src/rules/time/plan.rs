@@ -1,6 +1,5 @@
 //! Decides which cells a treatment needs, and stacks its layers on them.
 
-use noctua_model::Source;
 use noctua_sql::{
     Grain, Type,
     ast::{Expr, ExprKind, Select},
@@ -11,6 +10,7 @@ use super::{
     Grouping, Stage, Treatment, calendar,
     cells::{self, Builder, Cells},
     fill,
+    horizon::{DUE, Horizon},
     pick::Picking,
     reach,
     rows::{self, Rows},
@@ -22,12 +22,12 @@ use crate::{Result, context::Context, rules::watermark};
 pub(super) fn lower<'m>(
     treatment: &Treatment,
     mut grouping: Grouping<'m>,
-    sources: &[&'m Source],
+    horizon: &Horizon<'m>,
     cx: &Context<'m>,
 ) -> Result<Select> {
     let (_, own) = cx.time(grouping.source)?;
     if treatment.fills {
-        return fill::fill(grouping, sources, own, cx);
+        return fill::fill(grouping, horizon, own, cx);
     }
     let stages = treatment.stages.as_slice();
     let leaves_dates = |stage: &Stage| matches!(stage, Stage::Shift(by) if by.micros != 0);
@@ -61,7 +61,7 @@ pub(super) fn lower<'m>(
     });
     let times = reach::before_shifts(times, inner, moved);
     let times = grain.map_or(times.clone(), |grain| own.widen(grain, &times));
-    Plan { treatment, own, grain, times, rows, outer, inner, by_day }.stack(grouping, sources, cx)
+    Plan { treatment, own, grain, times, rows, outer, inner, by_day }.stack(grouping, horizon, cx)
 }
 
 struct Plan<'t> {
@@ -85,7 +85,7 @@ impl Plan<'_> {
     fn stack<'m>(
         self,
         mut grouping: Grouping<'m>,
-        sources: &[&'m Source],
+        horizon: &Horizon<'m>,
         cx: &Context<'m>,
     ) -> Result<Select> {
         let (pick, source) = (self.treatment.pick.as_ref(), grouping.source);
@@ -106,8 +106,13 @@ impl Plan<'_> {
         self.shift(&mut cells, cx)?;
         if let Some(rows) = &self.rows {
             let extent = reach::extent(source, &self.times, &self.treatment.stages);
-            let spine = rows.select(cells.is_local(), Some(extent), sources, cx)?;
+            let spine = rows.select(cells.is_local(), Some(extent), horizon, cx);
             windows::spread(&mut cells, spine, rows, self.outer, sight, cx)?;
+            if rows.run_on(horizon) {
+                grouping
+                    .aggregates
+                    .push((Expr::form("BOOL_OR(a)", [cells::column(DUE)]), DUE.into()));
+            }
         }
         if let Some(picking) = picking {
             cells.layers.push([]).passing(Expr::all(grouping.conditions.drain(..)));

@@ -93,23 +93,38 @@ pub(super) fn extent<'a, 'm>(
     times: &'a TimeSet,
     stages: &[Stage],
 ) -> Extent<'a, 'm> {
-    let (mut before, mut after, mut ends) = (0_i64, 0_i64, false);
-    for stage in stages {
-        let (length, goes_back) = match stage {
-            Stage::Shift(by) => (by.longest(), by.months < 0 || by.days < 0 || by.micros < 0),
-            Stage::ShiftPeriods(count, _) => {
-                (LONGEST_PERIOD.longest().saturating_mul(i64::from(*count).abs()), *count < 0)
-            }
-            Stage::Rolling(length) => (length.longest(), false),
-            Stage::CumulativeInPeriod(_) => (LONGEST_PERIOD.longest(), false),
-            Stage::Cumulative(restart) => {
-                (restart.map_or(0, |grain| grain.step().longest()), false)
-            }
-        };
-        ends |= matches!(stage, Stage::Rolling(_) | Stage::Cumulative(Some(_)));
-        before = before.saturating_add(if goes_back { length } else { 0 });
-        after = after.saturating_add(length);
+    let has_start = |stage: &Stage| matches!(stage, Stage::Rolling(_) | Stage::Cumulative(Some(_)));
+    let after = Some(total(stages.iter()))
+        .filter(|after| stages.iter().any(has_start) && *after < FURTHEST.longest());
+    Extent { source, times, before: total(stages.iter().filter(|stage| goes_back(stage))), after }
+}
+
+/// How many microseconds later `shifts` can put an event.
+pub(super) fn forwards(shifts: &[Stage]) -> i64 {
+    let goes_on = |shift: &&Stage| match shift {
+        Stage::Shift(by) => by.months > 0 || by.days > 0 || by.micros > 0,
+        other => !goes_back(other),
+    };
+    total(shifts.iter().filter(goes_on))
+}
+
+fn goes_back(stage: &Stage) -> bool {
+    match stage {
+        Stage::Shift(by) => by.months < 0 || by.days < 0 || by.micros < 0,
+        Stage::ShiftPeriods(count, _) => *count < 0,
+        _ => false,
     }
-    let after = Some(after).filter(|after| ends && *after < FURTHEST.longest());
-    Extent { source, times, before: before.min(FURTHEST.longest()), after }
+}
+
+/// The most microseconds that `stages` span together.
+fn total<'s>(stages: impl Iterator<Item = &'s Stage>) -> i64 {
+    let length = |stage: &Stage| match stage {
+        Stage::Shift(length) | Stage::Rolling(length) => length.longest(),
+        Stage::ShiftPeriods(count, _) => {
+            LONGEST_PERIOD.longest().saturating_mul(i64::from(*count).abs())
+        }
+        Stage::Cumulative(restart) => restart.map_or(0, |grain| grain.step().longest()),
+        Stage::CumulativeInPeriod(_) => LONGEST_PERIOD.longest(),
+    };
+    stages.map(length).fold(0, i64::saturating_add).min(FURTHEST.longest())
 }

@@ -3,29 +3,24 @@
 //! Time is stepped through in ticks, the coarsest buckets that every key and condition on time is
 //! the same within. A row is the ticks that share their keys, and stays if any of them passes.
 
-use noctua_model::Source;
 use noctua_sql::{
-    AggregateFunction, Error, Grain, Interval, Type,
-    ast::{
-        Aggregate, BinaryOp, Expr, ExprKind, GroupBy, Item, Query, Relation, Select, WindowFunction,
-    },
+    Error, Grain, ScalarFunction, Type,
+    ast::{Expr, ExprKind, GroupBy, Item, Select},
 };
 use noctua_time::{
-    Axis, Moment, TimeRange, TimeSet, Written, at_time, bucket_of, is_metric_time, metric_time,
-    uses_time,
+    Axis, Moment, TimeRange, TimeSet, at_time, bucket_of, is_metric_time, uses_time,
 };
 
 use super::{
     Grouping,
-    reach::{Extent, LONGEST_PERIOD},
+    horizon::{DUE, Horizon},
+    reach::Extent,
+    ticks,
 };
-use crate::{Result, context::Context, magic::Magic, rules::watermark};
+use crate::{Result, context::Context, rules::watermark};
 
 /// The column that holds a row's end.
 pub(super) const END: &str = "__end";
-
-/// With more ticks than this, it pays to look where the events begin and end.
-const FEW_TICKS: i64 = 10_000;
 
 /// The column that holds one of a row's keys on time.
 pub(super) fn key_name(index: usize) -> String {
@@ -33,18 +28,18 @@ pub(super) fn key_name(index: usize) -> String {
 }
 
 pub(super) struct Rows {
-    axis: Axis,
+    pub(super) axis: Axis,
     /// The keys on time.
     pub(super) keys: Vec<Expr>,
     /// The finest of their grains, unless that is a calendar's.
-    bucket: Option<Grain>,
+    pub(super) bucket: Option<Grain>,
     pub(super) tick: Grain,
     /// The times that pass WHERE and the watermark.
-    times: TimeSet,
+    pub(super) times: TimeSet,
     /// What else WHERE asks of time.
     conditions: Vec<Expr>,
     /// Whether WHERE has an upper bound. Without one, rows end with the events.
-    is_bounded: bool,
+    pub(super) is_bounded: bool,
 }
 
 impl Rows {
@@ -115,160 +110,61 @@ impl Rows {
         axis.literal(if starts_day { axis.floor(Grain::Day, placed) } else { placed })
     }
 
+    /// Whether rows run on past the newest event's, and so have a column [`DUE`].
+    pub(super) fn run_on(&self, horizon: &Horizon<'_>) -> bool {
+        !self.is_bounded && horizon.lead > 0
+    }
+
     /// Each row's keys and its [`END`], on the wall clock if `local`. With an `extent`, rows that
     /// no window of it can reach may be left out.
     pub(super) fn select<'m>(
         &self,
         local: bool,
         extent: Option<Extent<'_, 'm>>,
-        sources: &[&'m Source],
+        horizon: &Horizon<'m>,
         cx: &Context<'m>,
-    ) -> Result<Select> {
-        let (ticks, overruns) = self.ticks(extent, sources, cx)?;
+    ) -> Select {
         let in_days =
             |time: Expr| if self.tick >= Grain::Day { time.cast(Type::Date) } else { time };
-        let start = Expr::qualified("ticks", "start");
-        let tick = in_days(start.clone());
+        let tick = in_days(ticks::start());
         let tick_end =
-            in_days(start.clone().binary(BinaryOp::Add, Expr::interval(self.tick.step())));
+            in_days(Expr::form("a + b", [ticks::start(), Expr::interval(self.tick.step())]));
         let tick_end = tick_end.cast(if local { Type::Timestamp } else { Type::Instant });
-        let of = |function, value: &Expr| Aggregate::of(function, vec![value.clone()]);
+        let passes = self.passes(&tick);
 
-        let ticked =
-            self.axis.of(if self.axis.ty == Type::Date { Type::Timestamp } else { self.axis.ty });
-        let overlaps = ticked.condition(&tick, &ticked.widen(self.tick, &self.times));
-        let passes = Expr::all(
-            overlaps.into_iter().chain(self.conditions.iter().map(|c| at_time(c.clone(), &tick))),
-        );
-        let mut ends = vec![Expr::from(of(AggregateFunction::Max, &tick_end))];
+        let key =
+            |(index, key): (_, &Expr)| Item::named(at_time(key.clone(), &tick), &key_name(index));
+        let mut items: Vec<_> = self.keys.iter().enumerate().map(key).collect();
+        items.push(Item::named(self.end(tick_end, passes.clone(), local), END));
+        let mut having = vec![Expr::form("BOOL_OR(a)", [passes])];
+        let is_due = Expr::form("MIN(a) <= MAX(b)", [ticks::start(), ticks::newest()]);
+        if self.run_on(horizon) {
+            items.push(Item::named(is_due, DUE));
+        } else if !self.is_bounded {
+            having.push(is_due);
+        }
+        let rows = Select::of(items, ticks::ticks(self, extent, horizon, cx));
+        Select { group_by: GroupBy::first(self.keys.len()), having: Expr::all(having), ..rows }
+    }
+
+    /// The condition that some instant of `tick` passes.
+    fn passes(&self, tick: &Expr) -> Expr {
+        let axis =
+            if self.axis.ty == Type::Date { self.axis.of(Type::Timestamp) } else { self.axis };
+        let overlaps = axis.condition(tick, &axis.widen(self.tick, &self.times));
+        let others = self.conditions.iter().map(|condition| at_time(condition.clone(), tick));
+        Expr::all(overlaps.into_iter().chain(others)).expect("the NULL time never passes")
+    }
+
+    /// The end of a row's last tick or, if earlier, the upper bound.
+    fn end(&self, tick_end: Expr, passes: Expr, local: bool) -> Expr {
+        let mut ends = vec![Expr::form("MAX(a)", [tick_end.clone()])];
         let last = self.ends().map(|ends| ends.end).filter(|end| end.is_finite());
         ends.extend(last.map(|last| self.literal(last, local)));
         if self.is_bounded && !self.conditions.is_empty() {
-            let last_passing =
-                of(AggregateFunction::Max, &tick_end).filtered(passes.clone()).into();
-            ends.push(
-                WindowFunction::Aggregate(of(AggregateFunction::Max, &last_passing))
-                    .over(Vec::new(), None),
-            );
+            ends.push(Expr::form("MAX(MAX(a) FILTER (WHERE b)) OVER ()", [tick_end, passes]));
         }
-        let end = ends.into_iter().reduce(|a, b| Expr::form("LEAST(a, b)", [a, b]));
-
-        let keys = self
-            .keys
-            .iter()
-            .enumerate()
-            .map(|(index, key)| Item::named(at_time(key.clone(), &tick), &key_name(index)));
-        let items = keys.chain(end.map(|end| Item::named(end, END))).collect();
-        let has_begun = overruns
-            .then(|| Expr::form("MIN(a) <= MAX(b)", [start, Expr::qualified("ticks", "newest")]));
-        let stays = passes.map(|passes| of(AggregateFunction::BoolOr, &passes).into());
-        let (group_by, having) =
-            (GroupBy::first(self.keys.len()), Expr::all(stays.into_iter().chain(has_begun)));
-        Ok(Select { group_by, having, ..Select::of(items, Relation::subquery(ticks, "ticks")) })
-    }
-
-    /// Each tick's `start`, and whether they run on past the `newest` event, to end its row.
-    fn ticks<'m>(
-        &self,
-        extent: Option<Extent<'_, 'm>>,
-        sources: &[&'m Source],
-        cx: &Context<'m>,
-    ) -> Result<(Select, bool)> {
-        let local = self.tick >= Grain::Day || self.axis.ty != Type::Instant;
-        let ty = if local { Type::Timestamp } else { Type::Instant };
-        let nothing = TimeRange { start: Moment(0), end: Moment(0) };
-        let TimeRange { start, end } = self.times.hull().unwrap_or(nothing);
-        let start =
-            self.axis.floor(self.tick, self.axis.floor(self.bucket.unwrap_or(self.tick), start));
-        let span = end
-            .min(if end.is_finite() { end } else { self.axis.place(Written::Instant(cx.now)) })
-            .0
-            .saturating_sub(start.0);
-        let are_many = extent.is_some() && span / self.tick.step().longest() > FEW_TICKS;
-        let moved = |bound, micros| {
-            Expr::qualified("bounds", bound)
-                .binary(BinaryOp::Add, Expr::interval(Interval { micros, ..Interval::default() }))
-        };
-
-        let (mut firsts, mut lasts) = (Vec::new(), Vec::new());
-        firsts.extend(start.is_finite().then(|| self.literal(start, local)));
-        lasts.extend(
-            (end.is_finite() && self.is_bounded).then(|| self.literal(end.plus(-1), local)),
-        );
-        let needs_oldest = firsts.is_empty() || are_many;
-        if needs_oldest {
-            let oldest = moved("oldest", -extent.as_ref().map_or(0, |extent| extent.before));
-            firsts.push(oldest.wrap(|time| ExprKind::DateTrunc(self.tick, time)).cast(ty));
-        }
-        let overrun = match self.bucket {
-            _ if self.is_bounded => None,
-            Some(bucket) if bucket == self.tick => None,
-            bucket => Some(bucket.map_or(LONGEST_PERIOD, Grain::step)),
-        };
-        let after = extent.as_ref().and_then(|extent| extent.after).filter(|_| are_many);
-        if !self.is_bounded {
-            lasts.push(moved("newest", overrun.map_or(0, Interval::longest)));
-        } else if let Some(after) = after {
-            let row = self.bucket.map_or(LONGEST_PERIOD, Grain::step).longest();
-            lasts.push(moved("newest", after.saturating_add(2 * row)));
-        }
-
-        let bounds = match &extent {
-            _ if self.is_bounded && !needs_oldest => None,
-            Some(extent) if self.is_bounded => {
-                Some(self.bounds(&[extent.source], extent.times, ty, cx)?)
-            }
-            _ => {
-                let from = if needs_oldest { Moment::MIN } else { start };
-                Some(self.bounds(
-                    sources,
-                    &TimeSet::between(from, if self.is_bounded { end } else { Moment::MAX }),
-                    ty,
-                    cx,
-                )?)
-            }
-        };
-        let first = Expr::call(noctua_sql::ScalarFunction::Greatest, firsts);
-        let last = Expr::call(noctua_sql::ScalarFunction::Least, lasts);
-        let series =
-            Expr::form("GENERATE_SERIES(a, b, c)", [first, last, Expr::interval(self.tick.step())]);
-        let mut items = vec![Item::named(series, "start")];
-        items.extend(overrun.map(|_| Item::named(Expr::qualified("bounds", "newest"), "newest")));
-        let from = bounds.map(|bounds| Relation::subquery(bounds, "bounds"));
-        Ok((Select { items, from, ..Select::default() }, overrun.is_some()))
-    }
-
-    /// The ticks of the `oldest` and `newest` events among `times`. With no events, it has no row.
-    fn bounds<'m>(
-        &self,
-        sources: &[&'m Source],
-        times: &TimeSet,
-        ty: Type,
-        cx: &Context<'m>,
-    ) -> Result<Select> {
-        let tick = metric_time().wrap(|time| ExprKind::DateTrunc(self.tick, time));
-        let extremes = |time: [Expr; 2]| {
-            let [oldest, newest] = time;
-            let extreme = |form, time, name| Item::named(Expr::form(form, [time]).cast(ty), name);
-            vec![extreme("MIN(a)", oldest, "oldest"), extreme("MAX(a)", newest, "newest")]
-        };
-        let of_source = |source: &&'m Source| {
-            cx.time(source)?;
-            let filter = self.axis.condition(&metric_time(), times);
-            let items = extremes([tick.clone(), tick.clone()]);
-            Ok(Query::from(Select {
-                filter,
-                ..Select::of(items, Magic::Source(source).relation())
-            }))
-        };
-        let each = Query::union_all(sources.iter().map(of_source).collect::<Result<_>>()?);
-        let [oldest, newest] = ["oldest", "newest"].map(|name| Expr::qualified("each", name));
-        Ok(Select {
-            having: Some(Expr::form("MAX(a) IS NOT NULL", [newest.clone()])),
-            items: extremes([oldest, newest]),
-            from: each.map(|each| Relation::subquery(each, "each")),
-            ..Select::default()
-        })
+        Expr::call(ScalarFunction::Least, ends)
     }
 }
 

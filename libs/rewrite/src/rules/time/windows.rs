@@ -19,7 +19,7 @@ use super::{
     Stage, calendar,
     cells::{Cells, SEEN, TIME, column},
     layers::Layers,
-    rows::{END, Rows, key_name},
+    rows::{END, Rows},
     shift,
 };
 use crate::{Result, context::Context};
@@ -57,6 +57,13 @@ pub(super) fn spread(
     sight: Sight,
     cx: &Context<'_>,
 ) -> Result<()> {
+    let keys: Vec<_> = spine
+        .items
+        .iter()
+        .filter_map(Item::alias)
+        .filter(|name| *name != END)
+        .map(str::to_owned)
+        .collect();
     let mut windows = Layers::new(ROWS, spine);
     let ty = if cells.is_local() { Type::Timestamp } else { Type::Instant };
     let mut holds = vec![Expr::form("a < b", [column(TIME), of_row(END)])];
@@ -97,7 +104,6 @@ pub(super) fn spread(
             _ => {}
         }
     }
-    let keys: Vec<_> = (0..rows.keys.len()).map(key_name).collect();
     let changed = keys.iter().map(|name| (name.as_str(), of_row(name))).chain([(SEEN, seen.0)]);
     cells
         .layers
