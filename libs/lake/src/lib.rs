@@ -20,7 +20,8 @@ mod write;
 
 pub use catalog::CatalogConfig;
 pub use change::{
-    Break, Change, ChangeRows, ChangeTable, Partition, Position, Restatement, RestatementKind,
+    Activity, Break, Change, ChangeRows, ChangeTable, Partition, Position, Restatement,
+    RestatementKind,
 };
 pub use commit::{Committed, Precondition};
 pub use error::Error;

@@ -3,6 +3,7 @@
 //! The [history] between them is a list of steps, and each step's [difference] is read from the
 //! manifests that it did not share with the snapshot before. So the cost follows the change, not the table.
 
+mod activity;
 mod difference;
 mod history;
 mod partition;
@@ -15,6 +16,7 @@ use chrono::{DateTime, Utc};
 use futures::{StreamExt, TryStreamExt, stream};
 use iceberg::table::Table;
 
+pub use self::activity::Activity;
 use self::difference::Difference;
 pub(crate) use self::history::ancestors;
 pub use self::history::{Break, Position};

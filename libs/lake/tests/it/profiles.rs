@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use chrono::{DateTime, TimeDelta, Utc};
 use iceberg::spec::Operation;
-use noctua_lake::{Mode, Value, ValueRange};
+use noctua_lake::{Activity, Mode, Value, ValueRange};
 use noctua_sql::Grain;
 
 use crate::fixture::{FEBRUARY, Fixture, JANUARY, MARCH, shown};
@@ -83,4 +84,19 @@ async fn cuts_fall_between_files_and_never_after_the_last() {
     assert_eq!(profile.cuts(2), [cut(2, 2), cut(10, 6), cut(12, 8)]);
     assert_eq!(profile.cuts(5), [cut(10, 6)]);
     assert_eq!(profile.cuts(9), []);
+}
+
+#[tokio::test]
+async fn activity_leaves_out_the_first_load_compaction_and_what_is_older() {
+    let fixture = Fixture::new().await;
+    let since = async |time| fixture.lake.activity(&fixture.pin().await, time).await.unwrap();
+    let (always, soon) = (DateTime::UNIX_EPOCH, Utc::now() + TimeDelta::hours(1));
+    fixture.append(&[(1, None, JANUARY)]).await;
+    assert_eq!(since(always).await, Activity::default());
+    fixture.append(&[(2, None, JANUARY), (3, None, JANUARY)]).await;
+    fixture.compact().await;
+    assert_eq!(since(always).await, Activity { commits: 1, rows: 2 });
+    fixture.write(Mode::Replace, "", &[(4, None, MARCH)]).await;
+    assert_eq!(since(always).await, Activity { commits: 2, rows: 6 });
+    assert_eq!(since(soon).await, Activity::default());
 }

@@ -6,6 +6,7 @@
 mod captures;
 mod datasets;
 mod opening;
+mod registry;
 
 use std::env;
 
