@@ -1,0 +1,5 @@
+//! Proposals for a made-up shop's sales.
+
+mod choosing;
+mod lasting;
+mod shop;
