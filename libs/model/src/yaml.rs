@@ -16,6 +16,8 @@ pub struct Node {
     pub value: Value,
     /// Where it starts.
     pub place: Place,
+    /// Whether it is a scalar in quotes or a block, which its writer means as text.
+    pub quoted: bool,
 }
 
 /// An alias shares its anchor's children, so no file can expand into more than it holds.
@@ -94,6 +96,7 @@ impl<'a> Builder<'a> {
         if depth > MAX_DEPTH {
             return Err(place.fault(format!("YAML nests deeper than {MAX_DEPTH} levels"), None));
         }
+        let quoted = matches!(event, Event::Scalar(_, style, ..) if style != ScalarStyle::Plain);
         let (anchor, value) = match event {
             Event::Scalar(.., Some(tag)) if !tag.is_yaml_core_schema() => {
                 let help = "put the value in quotes, as YAML reads a leading ! as a tag";
@@ -120,7 +123,7 @@ impl<'a> Builder<'a> {
         if anchor != 0 {
             self.anchors.insert(anchor, value.clone());
         }
-        Ok(Some(Node { value, place }))
+        Ok(Some(Node { value, place, quoted }))
     }
 
     fn children(&mut self, depth: usize) -> Result<Vec<Node>, Fault> {

@@ -23,7 +23,9 @@ pub enum Error {
         rows: Vec<String>,
     },
     /// The target has rows that a rebuild would lose.
-    #[error("{0} holds rows that another writer put there")]
+    #[error(
+        "{0} holds rows that are not known to be this pipeline's: another writer put them there, or the snapshot of its last run has expired"
+    )]
     Foreign(TableName),
     /// A backfill's bounds cannot be used.
     #[error("{0}")]

@@ -141,9 +141,9 @@ impl Spans {
                 [(range.start, i64::MIN, BinaryOp::GtEq), (range.end, i64::MAX, BinaryOp::Lt)];
             let bounded = ends.into_iter().filter(|(bound, open, _)| bound != open);
             Expr::all(bounded.map(|(bound, _, op)| value.clone().binary(op, literal(bound, ty))))
-                .unwrap_or_else(|| tree::is_null(value, false))
+                .unwrap_or_else(|| value.clone().is_not_null())
         });
-        tree::any(ranges.chain(self.nulls.then(|| tree::is_null(value, true))))
+        tree::any(ranges.chain(self.nulls.then(|| value.clone().is_null())))
     }
 
     /// For people, as in `2025-01-06 to 2025-01-08, NULL`. Each range ends before its second value.

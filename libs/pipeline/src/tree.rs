@@ -3,28 +3,19 @@
 use std::collections::BTreeSet;
 use std::convert::Infallible;
 
+use noctua_sql::TableName;
 use noctua_sql::ast::{
-    Aggregate, Alias, Body, Expr, ExprKind, Ident, Item, Literal, Paging, Query, Relation, Select,
-    SetOperation, SetOperator, Truth,
+    Alias, Body, Expr, Ident, Item, Literal, Paging, Query, Relation, Select, SetOperation,
+    SetOperator,
 };
-use noctua_sql::{AggregateFunction, Span, TableName};
 
 /// What a query that is read as a table is called.
 pub(crate) const ROWS: &str = "rows";
 
-pub(crate) fn is_null(value: &Expr, null: bool) -> Expr {
-    value.clone().wrap(|expr| ExprKind::Is { expr, negated: !null, truth: Truth::Null })
-}
-
 /// The disjunction of `conditions`, which is FALSE if there are none.
 pub(crate) fn any(conditions: impl IntoIterator<Item = Expr>) -> Expr {
     let never = || Expr::literal(Literal::Boolean(false));
-    conditions.into_iter().reduce(Expr::or).unwrap_or_else(never)
-}
-
-pub(crate) fn aggregate(function: AggregateFunction, value: Expr) -> Expr {
-    let aggregate = Aggregate { function, args: vec![value], distinct: false, filter: None };
-    ExprKind::Aggregate(Box::new(aggregate)).at(Span::default())
+    Expr::any(conditions).unwrap_or_else(never)
 }
 
 /// Each column under its own name.
@@ -32,15 +23,10 @@ pub(crate) fn columns<'a>(names: impl IntoIterator<Item = &'a String>) -> Vec<It
     names.into_iter().map(|name| Item::named(Expr::column(name), name)).collect()
 }
 
-/// `SELECT items FROM from`
-pub(crate) fn select(items: Vec<Item>, from: Relation) -> Select {
-    Select { items, from: Some(from), ..Select::default() }
-}
-
 /// `SELECT rows.* FROM from WHERE filter`
 pub(crate) fn rows_of(from: Relation, filter: Option<Expr>) -> Query {
     let star = Item::Star { table: Some(Ident::new(ROWS)), star: Ident::new("*") };
-    Select { filter, ..select(vec![star], from) }.into()
+    Select { filter, ..Select::of(vec![star], from) }.into()
 }
 
 /// `table AS rows`

@@ -23,16 +23,8 @@ pub(super) async fn check(
     if tree::tables(audit).iter().any(|table| tree::same(table, target)) {
         whole = Some(workspace.rows(draft.preview().await?));
     }
-    let mut audit =
-        tree::substitute(audit, |table| whole.clone().filter(|_| tree::same(table, target)));
-    let written = workspace.rows(draft.added().await?);
-    let alias = Alias { name: Ident::new("written"), columns: Vec::new() };
-    audit.with.insert(0, Cte { alias, query: written });
-
-    let mut batches = workspace.run(&audit).await.map_err(|error| match error {
-        Error::Sql(error) => Error::BadAudit(error),
-        other => other,
-    })?;
+    let audit = audit_of(audit, target, whole.as_ref(), workspace.rows(draft.added().await?));
+    let mut batches = workspace.run(&audit).await.map_err(in_audit)?;
     while let Some(batch) = batches.try_next().await? {
         if batch.num_rows() > 0 {
             let rows = (0..batch.num_rows().min(ROWS_SHOWN)).map(|row| show(&batch, row));
@@ -40,6 +32,27 @@ pub(super) async fn check(
         }
     }
     Ok(())
+}
+
+/// The audit, reading `whole` as the target, and with `written` defined.
+pub(crate) fn audit_of(
+    audit: &Query,
+    target: &TableName,
+    whole: Option<&Query>,
+    written: Query,
+) -> Query {
+    let mut audit =
+        tree::substitute(audit, |table| whole.filter(|_| tree::same(table, target)).cloned());
+    let alias = Alias { name: Ident::new("written"), columns: Vec::new() };
+    audit.with.insert(0, Cte { alias, query: written });
+    audit
+}
+
+pub(crate) fn in_audit(error: Error) -> Error {
+    match error {
+        Error::Sql(error) => Error::BadAudit(error),
+        other => other,
+    }
 }
 
 fn show(batch: &RecordBatch, row: usize) -> Result<String> {

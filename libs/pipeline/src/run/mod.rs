@@ -16,6 +16,7 @@ use noctua_engine::{Batches, Engine};
 use noctua_lake::{Draft, Lake, Lineage, Mode, Precondition, WriteOptions};
 use noctua_sql::TableName;
 
+pub(crate) use self::audit::{audit_of, in_audit};
 pub use self::recipe::{Bound, Plan, Recipe, Replace, Rows};
 pub use self::survey::{State, Survey};
 pub use self::workspace::Workspace;
@@ -73,6 +74,10 @@ impl Runner {
         Survey::take(&self.lake, recipe).await
     }
 
+    pub(crate) fn workspace(&self, survey: &Survey) -> Workspace {
+        Workspace::new(self.lake.clone(), self.engine.clone(), survey)
+    }
+
     /// Publishes the recipe's plan, if it has one, telling `progress` of each step.
     ///
     /// Any number of runs may race, fail or be killed: the target changes in one commit, which
@@ -126,7 +131,7 @@ impl Runner {
         survey: &Survey,
         progress: &(dyn Fn(Step) + Sync),
     ) -> Result<Option<Published>> {
-        let mut workspace = Workspace::new(self.lake.clone(), self.engine.clone(), survey);
+        let mut workspace = self.workspace(survey);
         let Some(plan) = recipe.plan(survey, &mut workspace).await? else { return Ok(None) };
 
         progress(Step::Write);

@@ -36,6 +36,9 @@ fn a_fault_names_its_place_cause_and_fix() {
             "`grain: month`",
         ),
         ("COUNT(*) AS plays", "RANK() OVER (PARTITION BY user_id ORDER BY 1)", "values of `day`"),
+        ("SELECT user_id, CAST", "SELECT ABS(user_id) AS user_id, CAST", "a `key` with "),
+        ("SELECT played_at,", "SELECT received_at AS played_at,", "holds received_at, but input"),
+        ("target: playback.viewing", "target: magic.all", "a pipeline cannot write magic.all"),
         ("range: played_at", "schedule: nightly", "`nightly` is neither on_change nor cron"),
     ] {
         assert!(PLAYBACK.contains(from), "{from}");
@@ -49,6 +52,21 @@ fn a_value_must_fit_a_declared_parameter() {
     assert!(refusal(PLAYBACK, &[("min_second", "1")]).ends_with("did you mean `min_seconds`?"));
     let refusal = refusal(PLAYBACK, &[("min_seconds", "0 OR TRUE")]);
     assert!(refusal.contains("`min_seconds` is a number, and was given `0 OR TRUE`"), "{refusal}");
+}
+
+#[test]
+fn a_running_total_needs_the_grain_that_it_runs_over() {
+    let yaml = "pipelines:
+      - name: p
+        target: a.out
+        pattern: range
+        range: day
+        grain: day
+        sql: |
+          SELECT day, SUM(SUM(n)) OVER (PARTITION BY DATE_TRUNC('month', day) ORDER BY day) AS n
+          FROM a.events GROUP BY 1";
+    assert!(refusal(yaml, &[]).contains("set `grain: month`"));
+    crate::world::read(&[&yaml.replace("grain: day", "grain: month")], &[]);
 }
 
 #[test]

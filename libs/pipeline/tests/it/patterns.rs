@@ -176,6 +176,27 @@ async fn keys_may_be_text_and_ranges_may_be_numbers() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_key_may_be_computed_and_a_default_in_quotes_is_text() {
+    let (_folder, mut world) = world().await;
+    let pipelines = read(
+        &["pipelines:
+          - name: p
+            target: a.out
+            pattern: keys
+            key: n
+            inputs: {a.events: {key: ABS(n)}}
+            parameters: {code: '9'}
+            sql: SELECT ABS(n) AS n, COUNT(DISTINCT code) FROM a.events WHERE code <> $code GROUP BY 1"],
+        &[],
+    );
+    world.append(EVENTS, rows(&[[-1, 1], [2, 1]])).await;
+    world.run(&pipelines).await;
+    world.append(EVENTS, rows(&[[1, 2], [-2, 9]])).await;
+    assert_eq!(world.run(&pipelines).await, ["recomputed 2 keys"]);
+    assert_eq!(world.rows("a.out").await, rows(&[[1, 2], [2, 1]]));
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_window_reaches_the_days_after_a_late_row() {
     let (_folder, mut world) = three_days().await;
     let pipelines = read(
@@ -244,22 +265,24 @@ async fn another_writers_rows_are_lost_only_to_a_whole_backfill() {
 async fn what_does_not_fit_the_tables_is_refused_before_the_first_build() {
     let (_folder, world) = three_days().await;
     let days = "sql: 'SELECT CAST(played_at AS DATE) AS day, user_id FROM playback.raw'";
+    let joined = "sql: SELECT day FROM playback.raw JOIN playback.viewing USING (user_id)";
+    let raw_by = |detail| format!("inputs: {{playback.raw: {{{detail}}}, playback.viewing: ~}}");
     for (fields, expected) in [
         ("pattern: full, sql: SELECT second FROM playback.raw".into(), "did you mean `seconds`?"),
-        (format!("pattern: keys, key: user, {days}"), "answer has no column `user`"),
-        (format!("pattern: keys, key: day, {days}"), "say how playback.raw gives the key"),
+        (format!("pattern: merge, key: user, latest: day, {days}"), "answer has no column `user`"),
+        (format!("pattern: keys, key: day, {joined}"), "say how playback.raw gives the key"),
         (
-            format!(
-                "pattern: keys, key: day, inputs: {{playback.raw: {{key: played_at}}}}, {days}"
-            ),
+            format!("pattern: keys, key: day, {}, {joined}", raw_by("key: played_at")),
             "the target's `day` is DATE, but the one from playback.raw is TIMESTAMPTZ",
         ),
-        (format!("pattern: range, range: day, {days}"), "playback.raw has no column `day`"),
+        (format!("pattern: range, range: day, {joined}"), "playback.raw has no column `day`"),
         (
-            format!(
-                "pattern: range, range: day, inputs: {{playback.raw: {{range: seconds}}}}, {days}"
-            ),
+            format!("pattern: range, range: day, {}, {joined}", raw_by("range: seconds")),
             "but playback.raw.seconds is BIGINT",
+        ),
+        (
+            "pattern: full, sql: SELECT received_at - played_at AS lag FROM playback.raw".into(),
+            "`lag` is an interval",
         ),
         (format!("pattern: full, audit: SELECT x FROM written, {days}"), "the audit cannot run"),
     ] {

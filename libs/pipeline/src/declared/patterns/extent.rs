@@ -63,7 +63,7 @@ impl Extent {
                     }))
                 };
                 let ranges: Vec<_> = texts.ranges().iter().map(within).collect::<Option<_>>()?;
-                let null = texts.has_nulls().then(|| tree::is_null(value, true));
+                let null = texts.has_nulls().then(|| value.clone().is_null());
                 Some(tree::any(ranges.into_iter().chain(null)))
             }
             Self::Any => None,

@@ -1,7 +1,9 @@
 //! Recomputes the rows of the keys that changed, from all of those keys' rows in the inputs.
 
 use noctua_lake::{Change, Pin};
-use noctua_sql::ast::{BinaryOp, Expr, ExprKind, GroupBy, Item, JoinKind, Query, Relation, Select};
+use noctua_sql::ast::{
+    Aggregate, BinaryOp, Expr, ExprKind, GroupBy, Item, JoinKind, Query, Relation, Select,
+};
 use noctua_sql::{AggregateFunction, Column, TableName, Type};
 
 use super::extent::Extent;
@@ -74,7 +76,7 @@ impl Increment<'_> {
             keys.rows_with(key, tree::subquery(rows), &own)
         };
         let old = tree::table(&self.workspace.add(keys.files.clone()));
-        let found = tree::is_null(&Expr::qualified(KEYS, FOUND), true);
+        let found = Expr::qualified(KEYS, FOUND).is_null();
         let kept =
             tree::rows_of(keys.join(key, old, JoinKind::Left, &self.stored(key)), Some(found));
         let replaces = Replace::Files(Box::new(keys.files));
@@ -88,7 +90,7 @@ impl Increment<'_> {
         let names = || outputs.key.iter().map(|column| &column.name);
         let keys_of = |parts: Vec<Expr>, from, filter| {
             let items = parts.into_iter().zip(names()).map(|(part, name)| Item::named(part, name));
-            Query::from(Select { filter, ..tree::select(items.collect(), from) })
+            Query::from(Select { filter, ..Select::of(items.collect(), from) })
         };
         let own = || names().map(|name| Expr::column(name)).collect();
 
@@ -110,8 +112,7 @@ impl Increment<'_> {
             parts.push(keys_of(self.stored(&outputs.key), old, within(&stored[0])));
         }
         let all = parts.into_iter().reduce(tree::union_all).expect("the pattern has an input");
-        Select { distinct: true, ..tree::select(tree::columns(names()), tree::subquery(all)) }
-            .into()
+        Select { distinct: true, ..Select::of(tree::columns(names()), tree::subquery(all)) }.into()
     }
 
     /// Runs a query that has the key's columns, and finds where the target may hold its keys.
@@ -144,7 +145,7 @@ impl Increment<'_> {
     pub(super) fn with_old_rows(&mut self, new: &Keyed) -> Query {
         let stored = self.stored(&self.outputs.columns).into_iter().zip(self.outputs.names());
         let items = stored.map(|(value, name)| Item::named(value, name)).collect();
-        let old = tree::select(items, tree::table(&self.workspace.add(new.files.clone())));
+        let old = Select::of(items, tree::table(&self.workspace.add(new.files.clone())));
         tree::union_all(old.into(), tree::rows_of(tree::table(&new.table), None))
     }
 
@@ -174,7 +175,7 @@ impl Keyed {
         let items =
             key.iter().enumerate().map(|(at, c)| Item::named(Expr::column(&c.name), &name(at)));
         let items = items.chain([Item::named(Expr::number(1), FOUND)]).collect();
-        let keys = Relation::subquery(tree::select(items, tree::table(&self.table)), KEYS);
+        let keys = Relation::subquery(Select::of(items, tree::table(&self.table)), KEYS);
         let equal = values.iter().enumerate().map(|(at, value)| {
             value.clone().binary(BinaryOp::NotDistinctFrom, Expr::qualified(KEYS, &name(at)))
         });
@@ -195,15 +196,15 @@ fn changed_rows(pipeline: &Pipeline, change: &Change, workspace: &mut Workspace)
     }
     let mut signed = |pin, sign| {
         let items = tree::columns(&read).into_iter().chain([Item::named(sign, SIGN)]);
-        Query::from(tree::select(items.collect(), tree::table(&workspace.add(pin))))
+        Query::from(Select::of(items.collect(), tree::table(&workspace.add(pin))))
     };
     let before = signed(change.before(), Expr::number(1).wrap(ExprKind::Negate));
     let both = tree::union_all(before, signed(change.after(), Expr::number(1)));
-    let balance = tree::aggregate(AggregateFunction::Sum, Expr::column(SIGN));
+    let balance = Expr::from(Aggregate::of(AggregateFunction::Sum, vec![Expr::column(SIGN)]));
     Query::from(Select {
-        group_by: GroupBy::of((1..=read.len()).map(Expr::number).collect()),
+        group_by: GroupBy::first(read.len()),
         having: Some(balance.binary(BinaryOp::NotEq, Expr::number(0))),
-        ..tree::select(tree::columns(&read), tree::subquery(both))
+        ..Select::of(tree::columns(&read), tree::subquery(both))
     })
 }
 

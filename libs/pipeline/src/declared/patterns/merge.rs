@@ -38,5 +38,5 @@ pub(super) fn latest(outputs: &Outputs, rows: Query) -> Query {
     };
     let place = ExprKind::Window(Box::new(place)).at(Span::default());
     let qualify = Some(place.binary(BinaryOp::Eq, Expr::number(1)));
-    Select { qualify, ..tree::select(tree::columns(outputs.names()), tree::subquery(rows)) }.into()
+    Select { qualify, ..Select::of(tree::columns(outputs.names()), tree::subquery(rows)) }.into()
 }

@@ -18,12 +18,27 @@ use self::outputs::Outputs;
 use super::definition::Input;
 use super::shape::Mentions;
 use super::{Backfill, Pattern, Pipeline};
-use crate::{Error, Plan, Recipe, Replace, Result, Spans, State, Survey, Workspace, tree};
+use crate::{Error, Plan, Recipe, Replace, Result, Runner, Spans, State, Survey, Workspace, tree};
 
 impl Pipeline {
     /// The recipe that processes what changed since the last run, and also any `backfill`.
     pub fn recipe<'a>(&'a self, backfill: Option<&'a Backfill>) -> impl Recipe + 'a {
         Declared { pipeline: self, backfill }
+    }
+
+    /// Fails if the query, the audit or a column that it names does not fit the tables. It reads
+    /// no rows.
+    pub async fn check(&self, runner: &Runner) -> Result<()> {
+        let survey = runner.survey(&self.recipe(None)).await?;
+        let outputs = Outputs::check(self, &survey.sources, &runner.workspace(&survey)).await;
+        outputs.map(drop).map_err(|error| self.placed(error))
+    }
+
+    fn placed(&self, error: Error) -> Error {
+        match error {
+            Error::Sql(error) => Error::Fault(self.place.fault(error.message, error.help)),
+            other => other,
+        }
     }
 
     /// The columns of a source that can make a difference to the target.
@@ -73,10 +88,7 @@ impl Recipe for Declared<'_> {
         if self.backfill.is_none() && survey.is_current() {
             return Ok(None);
         }
-        self.choose(survey, workspace).await.map(Some).map_err(|error| match error {
-            Error::Sql(error) => Error::Fault(self.pipeline.place.fault(error.message, error.help)),
-            other => other,
-        })
+        self.choose(survey, workspace).await.map(Some).map_err(|error| self.pipeline.placed(error))
     }
 }
 

@@ -6,6 +6,7 @@ use noctua_sql::ast::{Ident, Item, Paging, Query, Select};
 use noctua_sql::{Column, Error, Type};
 
 use crate::declared::{Pattern, Pipeline};
+use crate::run::{audit_of, in_audit};
 use crate::{Result, Workspace, tree};
 
 /// The columns of a pipeline's answer, and those that it names.
@@ -49,7 +50,7 @@ impl Outputs {
             if pipeline.pattern == Pattern::Keys {
                 let parts = input.key.iter().zip(&key);
                 let items = parts.map(|(part, column)| Item::named(part.clone(), &column.name));
-                let keys = tree::select(items.collect(), tree::table(table));
+                let keys = Select::of(items.collect(), tree::table(table));
                 let hint = format!(
                     "say how {table} gives the key, as {table}: {{key: [SQL, ...]}} under `inputs`"
                 );
@@ -61,6 +62,9 @@ impl Outputs {
                     }
                 }
             }
+        }
+        if let Some(audit) = &pipeline.audit {
+            check_audit(pipeline, audit, workspace).await?;
         }
         Ok(Self { columns, key, latest, range })
     }
@@ -80,6 +84,22 @@ impl Outputs {
     pub(super) fn names(&self) -> impl Iterator<Item = &String> {
         self.columns.iter().map(|column| &column.name)
     }
+}
+
+/// A mistake in the audit would otherwise show only once every row had been computed.
+async fn check_audit(pipeline: &Pipeline, audit: &Query, workspace: &Workspace) -> Result<()> {
+    let Pipeline { target, sql, .. } = pipeline;
+    let audit = audit_of(audit, target, Some(sql), sql.clone());
+    workspace
+        .run(&no_rows(tree::rows_of(tree::subquery(audit), None)))
+        .await
+        .map(drop)
+        .map_err(in_audit)
+}
+
+fn no_rows(mut query: Query) -> Query {
+    query.first_select_mut().paging = Paging { limit: Some(0), ..Paging::default() };
+    query
 }
 
 fn is_ordinal(ty: Type) -> bool {
@@ -107,15 +127,16 @@ fn mismatch(wanted: &Column, given: &str, ty: Type) -> crate::Error {
 }
 
 /// The columns of a SELECT, for which no file is opened.
-async fn describe(mut query: Query, workspace: &Workspace) -> Result<Vec<Column>> {
-    let Select { paging, .. } = query.first_select_mut();
-    *paging = Paging { limit: Some(0), ..Paging::default() };
-    let schema = workspace.run(&query).await?.schema();
-    let column = |field: &arrow::datatypes::FieldRef| Column {
-        name: field.name().clone(),
-        ty: sql_type(field.data_type()),
+async fn describe(query: Query, workspace: &Workspace) -> Result<Vec<Column>> {
+    let schema = workspace.run(&no_rows(query)).await?.schema();
+    let column = |field: &arrow::datatypes::FieldRef| match field.data_type() {
+        DataType::Duration(_) | DataType::Interval(_) => {
+            let message = format!("`{}` is an interval, which no table can hold", field.name());
+            Err(Error::invalid(message).help("make it a number, as with EXTRACT(epoch FROM ...)"))
+        }
+        ty => Ok(Column { name: field.name().clone(), ty: sql_type(ty) }),
     };
-    Ok(schema.fields().iter().map(column).collect())
+    Ok(schema.fields().iter().map(column).collect::<Result<_, _>>()?)
 }
 
 fn sql_type(ty: &DataType) -> Type {

@@ -3,6 +3,7 @@
 mod inputs;
 mod parameters;
 mod pipeline;
+mod suitability;
 mod values;
 
 use std::collections::BTreeSet;

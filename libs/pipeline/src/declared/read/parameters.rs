@@ -35,11 +35,11 @@ impl Parameters {
             let text = given.map_or(default, |(_, text)| text);
             let unfit = |kind| {
                 let message = format!("`{name}` is {kind}, and was given `{text}`");
-                value.place.fault(message, None)
+                fault(value, message, "if it is text, put its default in quotes")
             };
-            let literal = if number(default).is_some() {
+            let literal = if !value.quoted && number(default).is_some() {
                 number(text).ok_or_else(|| unfit("a number"))?
-            } else if boolean(default).is_some() {
+            } else if !value.quoted && boolean(default).is_some() {
                 boolean(text).ok_or_else(|| unfit("true or false"))?
             } else {
                 Expr::literal(Literal::Text(text.to_owned()))

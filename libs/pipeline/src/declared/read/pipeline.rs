@@ -1,19 +1,19 @@
-//! Reads one pipeline, and checks that its query suits its pattern.
+//! Reads one pipeline.
 
 use std::collections::BTreeSet;
 
 use noctua_lake::PartitionBy;
 use noctua_model::Fault;
 use noctua_model::yaml::Node;
-use noctua_sql::ast::{Body, Expr, ExprKind, Ident, Query, Statement};
-use noctua_sql::{Grain, TableName};
+use noctua_sql::Grain;
+use noctua_sql::ast::{Expr, Query, Statement};
 use sha2::{Digest, Sha256};
 
 use super::inputs::{Context, one_of};
 use super::parameters::Parameters;
+use super::suitability;
 use super::values::{self, Fields, fault};
 use crate::declared::definition::{Pattern, Pipeline};
-use crate::declared::shape::{check_partitioned, check_rowwise};
 use crate::tree;
 
 const KEYS: [&str; 16] = [
@@ -43,7 +43,16 @@ pub(super) fn read(
 ) -> Result<Pipeline, Fault> {
     let fields = Fields::of(node, "a pipeline", &KEYS)?;
     let name = values::name(fields.require("name", "what commands call it")?)?;
-    let target = values::table(fields.require("target", "the table to write")?)?;
+    let target_node = fields.require("target", "the table to write")?;
+    let target = values::table(target_node)?;
+    if target.namespace == "magic" {
+        let message = format!("a pipeline cannot write {target}");
+        return Err(fault(
+            target_node,
+            message,
+            "`magic` is the model's; choose another namespace",
+        ));
+    }
     let pattern = fields.require("pattern", "append, merge, keys, range or full")?;
     let pattern = values::choice(pattern, &Pattern::ALL, Pattern::name)?;
     check_fields(&fields, pattern)?;
@@ -87,7 +96,7 @@ pub(super) fn read(
         fingerprint: String::new(),
         place: sql_node.place.clone(),
     };
-    check_query(&pipeline).and_then(|()| check_grain(&pipeline))?;
+    suitability::check(&pipeline)?;
     let by_default = Parameters::read(fields.get("parameters"), &[])?.query(sql_node)?;
     pipeline.fingerprint = fingerprint(&pipeline, by_default);
     Ok(pipeline)
@@ -119,81 +128,6 @@ fn check_fields(fields: &Fields<'_>, pattern: Pattern) -> Result<(), Fault> {
         (Some(node), None) => Err(fault(node, "`grain` needs `range`", "name the time column")),
         _ => Ok(()),
     }
-}
-
-fn check_query(pipeline: &Pipeline) -> Result<(), Fault> {
-    let Pipeline { pattern, sql, inputs, place, .. } = pipeline;
-    let refuse = |message: String, help: &str| Err(place.fault(message, Some(help.into())));
-    let is_input = |table: &TableName| pipeline.input(table).is_some();
-    // `given` is what each input has for the target's column.
-    let check_by = |column: &Ident, given: Vec<Expr>| {
-        let values = [vec![values::reference(column)], given].concat();
-        check_partitioned(sql, &values, &is_input).or_else(|obstacle| {
-            let name = &column.text;
-            refuse(
-                format!(
-                    "the pattern {pattern} sees only some values of `{name}`, so it cannot run \
-                     {obstacle} across them"
-                ),
-                &format!("group or partition it by `{name}` too, or use the pattern full"),
-            )
-        })
-    };
-    let paging = match &sql.body {
-        Body::Select(select) => &select.paging,
-        Body::Set(set) => &set.paging,
-    };
-    match pattern {
-        Pattern::Full => Ok(()),
-        _ if paging.limit.or(paging.offset).is_some() => refuse(
-            format!("the pattern {pattern} sees only some rows, so it cannot run LIMIT or OFFSET"),
-            "use the pattern full",
-        ),
-        _ if inputs.is_empty() => {
-            refuse(format!("the pattern {pattern} needs an input"), "use the pattern full")
-        }
-        Pattern::Append | Pattern::Merge => check_rowwise(sql, &is_input).or_else(|obstacle| {
-            refuse(
-                format!("the pattern {pattern} sees only new rows, so it cannot run {obstacle}"),
-                "use the pattern keys or range, or list only the table of events under `inputs`",
-            )
-        }),
-        Pattern::Keys => pipeline.key.iter().enumerate().try_for_each(|(at, column)| {
-            check_by(column, inputs.iter().map(|input| input.key[at].clone()).collect())
-        }),
-        Pattern::Range => {
-            // Rows that reach beyond their bucket are meant to be combined across buckets.
-            let reaches = inputs.iter().any(|input| input.before > 0 || input.after > 0);
-            let given = inputs.iter().flat_map(|input| &input.range).map(values::reference);
-            let range = pipeline.range.as_ref().filter(|_| !reaches);
-            range.map_or(Ok(()), |column| check_by(column, given.collect()))
-        }
-    }
-}
-
-/// A month's row could not be recomputed from one day's events.
-fn check_grain(pipeline: &Pipeline) -> Result<(), Fault> {
-    let Some(range) = &pipeline.range else { return Ok(()) };
-    let nests = |inner: Grain| match (inner, pipeline.grain) {
-        (Grain::Week, outer) => outer == Grain::Week,
-        (inner, outer) => inner <= outer,
-    };
-    let mut misfit = None;
-    tree::each_select(&mut pipeline.sql.clone(), |select| {
-        let items = select.items.iter().filter(|item| item.alias() == Some(&range.text));
-        for node in items.filter_map(|item| item.expr()).flat_map(Expr::nodes) {
-            if let ExprKind::DateTrunc(grain, _) = node.kind
-                && !nests(grain)
-            {
-                misfit = Some(grain.name());
-            }
-        }
-    });
-    misfit.map_or(Ok(()), |grain| {
-        let message =
-            format!("`{}` holds {grain}s, but the grain is {}", range.text, pipeline.grain.name());
-        Err(pipeline.place.fault(message, Some(format!("set `grain: {grain}`"))))
-    })
 }
 
 /// Layout, comments and the values given for one run make no difference.

@@ -4,9 +4,11 @@
 
 use noctua_sql::TableName;
 use noctua_sql::ast::{
-    Body, Expr, ExprKind, GroupBy, JoinCondition, JoinKind, Paging, Query, Relation, Select,
+    Body, Expr, ExprKind, GroupBy, Ident, JoinCondition, JoinKind, Paging, Query, Relation, Select,
     SetOperator,
 };
+
+use super::origins::fold;
 
 /// Fails with what makes a row of the answer depend on several rows of the inputs, or on none.
 pub(in crate::declared) fn check_rowwise(
@@ -22,7 +24,7 @@ type Verdict = Result<bool, &'static str>;
 #[derive(Clone)]
 struct Scope<'a> {
     is_input: &'a dyn Fn(&TableName) -> bool,
-    ctes: Vec<(&'a str, bool)>,
+    ctes: Vec<(&'a Ident, bool)>,
 }
 
 impl<'a> Scope<'a> {
@@ -30,7 +32,7 @@ impl<'a> Scope<'a> {
         let mut scope = self.clone();
         for cte in &query.with {
             let reads = scope.query(&cte.query)?;
-            scope.ctes.push((&cte.alias.name.text, reads));
+            scope.ctes.push((&cte.alias.name, reads));
         }
         let (reads, paging) = match &query.body {
             Body::Select(select) => (scope.select(select)?, &select.paging),
@@ -68,7 +70,8 @@ impl<'a> Scope<'a> {
         match relation {
             Relation::Table { name, .. } => Ok(match TableName::from_parts(name) {
                 Some(table) => (self.is_input)(&table),
-                None => self.ctes.iter().any(|&(cte, reads)| reads && cte == name[0].text),
+                None => (self.ctes.iter().rfind(|(cte, _)| fold(cte) == fold(&name[0])))
+                    .is_some_and(|&(_, reads)| reads),
             }),
             Relation::Subquery { query, .. } => self.query(query),
             Relation::Join(join) => {
@@ -113,6 +116,7 @@ mod tests {
             ("SELECT a FROM i.x WHERE a IN (SELECT DISTINCT a FROM d.y)", None),
             ("WITH c AS (SELECT a FROM i.x) SELECT a FROM c UNION ALL SELECT a FROM i.z", None),
             ("WITH c AS (SELECT a FROM i.x) SELECT SUM(a) FROM c", Some("an aggregate")),
+            ("WITH \"C\" AS (SELECT a FROM i.x) SELECT SUM(a) FROM c", Some("an aggregate")),
             ("SELECT a FROM i.x GROUP BY a", Some("an aggregate")),
             ("SELECT a FROM i.x QUALIFY RANK() OVER (ORDER BY a) = 1", Some("a window function")),
             ("SELECT a FROM (SELECT DISTINCT a FROM i.x) t", Some("DISTINCT")),

@@ -9,7 +9,9 @@
 //! ```
 
 use noctua_sql::AggregateFunction::{self, BoolAnd, BoolOr, Count, Max, Min, Sum};
-use noctua_sql::ast::{Body, Expr, ExprKind, GroupBy, Item, Paging, Query, Relation, Select};
+use noctua_sql::ast::{
+    Aggregate, Body, Expr, ExprKind, GroupBy, Item, Paging, Query, Relation, Select,
+};
 use noctua_sql::{Column, TableName, Type};
 
 use super::check_rowwise;
@@ -88,8 +90,8 @@ impl Totals {
             let value = Expr::column(&column.name);
             let value = match *total {
                 // A sum of sums has more digits than the column.
-                Some(Sum) => tree::aggregate(Sum, value).cast(column.ty),
-                Some(function) => tree::aggregate(function, value),
+                Some(Sum) => Expr::from(Aggregate::of(Sum, vec![value])).cast(column.ty),
+                Some(function) => Aggregate::of(function, vec![value]).into(),
                 None => {
                     keys.push(Expr::number(items.len() + 1));
                     value
@@ -97,7 +99,7 @@ impl Totals {
             };
             items.push(Item::named(value, &column.name));
         }
-        Select { group_by: GroupBy::of(keys), ..tree::select(items, tree::subquery(rows)) }.into()
+        Select { group_by: GroupBy::of(keys), ..Select::of(items, tree::subquery(rows)) }.into()
     }
 }
 
