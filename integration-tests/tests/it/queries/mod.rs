@@ -1,125 +1,206 @@
-//! What queries mean. The cases are in `integration-tests/queries/`: each has a title, MinervaSQL,
-//! and a twin in plain SQL that SQLite runs for the right rows.
+//! What queries mean. The cases are the sqllogictest files in `integration-tests/queries/`.
+//!
+//! Each query ends in a comment that holds its twin in plain SQL, and the rows below it are the
+//! twin's, from SQLite. `RECORD=1 cargo test the_recorded_rows` writes them. Noctua must give
+//! them from every tier, and `skipif rollup` marks a query that rollups must refuse to serve.
+//! `CASES=shifts` runs one file.
 
-mod fixture;
+mod gateway;
+mod hire;
+mod seeded;
+mod twin;
 
-use noctua_api::{Error, GatewayClient, v1};
-use serde_json::{Value, json};
+use std::path::{Path, PathBuf};
+use std::{env, fs};
 
+use noctua_api::v1::ErrorKind;
+use serde_json::Value;
+use sqllogictest::{
+    AsyncDB, Condition, DBOutput, DefaultColumnType, MakeConnection, QueryExpect, Runner,
+    default_column_validator, default_normalizer, default_validator, update_record_with_output,
+};
+
+use self::gateway::{Gateway, Refusal, Served};
+use self::twin::Twin;
+use crate::binary;
 use crate::project::Project;
-use crate::server::{self, Service};
+use crate::server::Service;
 
-type Rows = Vec<Vec<Value>>;
-
-#[tokio::test]
-async fn metrics() {
-    check(include_str!("../../../queries/metrics.cases")).await;
-}
+type Record = sqllogictest::Record<DefaultColumnType>;
 
 #[tokio::test]
-async fn joins() {
-    check(include_str!("../../../queries/joins.cases")).await;
-}
-
-#[tokio::test]
-async fn time() {
-    check(include_str!("../../../queries/time.cases")).await;
-}
-
-#[tokio::test]
-async fn rows() {
-    check(include_str!("../../../queries/rows.cases")).await;
-}
-
-#[tokio::test]
-async fn scalars() {
-    let project = Project::new();
-    project.write("model/hire.yaml", include_str!("../../../queries/model.yaml"));
-    let up = Service::up(&project);
-    let mut failures = Vec::new();
-    for line in include_str!("../../../queries/scalars.txt").lines() {
-        if line.starts_with('#') || line == "----" {
-            continue;
+async fn the_recorded_rows_are_the_twins() {
+    let (mut runner, mut failures) = (Runner::new(Twin::new), Vec::new());
+    for file in files() {
+        if env::var_os("RECORD").is_some() {
+            record(&mut runner, &file).await;
         }
-        let (expr, value) = line.split_once(" => ").unwrap();
-        let expected = vec![vec![serde_json::from_str(value).unwrap()]];
-        let got = answer(&up, &format!("SELECT {expr}")).await;
-        failures
-            .extend(mismatch(got, &expected, true).map(|why| format!("{}: {why}", expr.trim())));
+        for case in cases(&file).into_iter().filter(gives_rows) {
+            failures.extend(runner.run_async(case).await.err().map(|error| error.to_string()));
+        }
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
-#[test]
-fn the_model_in_the_docs_is_sound() {
-    let page = include_str!("../../../../docs/model.md");
-    let yaml = page.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
-    let project = Project::demo();
-    let cancel_rate = project.rows("SELECT AGG(cancel_rate) FROM magic.all");
-    std::fs::remove_dir_all(project.path().join("model")).unwrap();
-    project.write("model/docs.yaml", yaml);
-    project.run(&["validate", "--data"]).ok();
-    assert_eq!(project.rows("SELECT AGG(cancel_rate) FROM magic.all"), cancel_rate);
+#[tokio::test]
+async fn live() {
+    let project = hire::loaded(|_| {}).await;
+    assert_eq!(check(&project, |_| "live").await.hybrids.into_inner(), 0);
 }
 
-/// Runs each case, and then the query as each rule left it: all must give the twin's rows.
-async fn check(cases: &str) {
-    let (project, mut oracle) = fixture::hire().await;
-    let up = Service::up(&project);
-    let mut failures = Vec::new();
-    for case in cases.split("\n\n") {
-        let (title, case) = case.split_once('\n').unwrap();
-        let (sql, twin) = case.split_once("\n-- twin").unwrap();
-        let (manner, twin) = twin.split_once('\n').unwrap();
-        let expected = oracle.rows(twin).await;
-        let mut forms = vec![("as written".to_owned(), sql.to_owned())];
-        forms.extend(steps(up.client(), sql).await);
-        forms.dedup_by(|later, earlier| later.1 == earlier.1);
-        for (rule, sql) in forms {
-            if let Some(why) = mismatch(answer(&up, &sql).await, &expected, manner == ", in order")
-            {
-                failures.push(format!("{title} ({rule}): {why}\n{sql}"));
+#[tokio::test]
+async fn from_dimension_sets() {
+    let project = hire::loaded(|_| {}).await;
+    refresh(&project);
+    assert_eq!(check(&project, |_| "dimension_set").await.hybrids.into_inner(), 0);
+}
+
+#[tokio::test]
+async fn from_rollups() {
+    let project = hire::loaded(|_| {}).await;
+    refresh(&project);
+    assert_eq!(check(&project, |_| "rollup").await.hybrids.into_inner(), 0);
+}
+
+#[tokio::test]
+async fn from_datasets_and_late_rows() {
+    let project = hire::loaded(refresh).await;
+    let tier = |case: &Record| if is_beyond("rollup", case) { "dimension_set" } else { "rollup" };
+    let Served { answers, hybrids } = check(&project, tier).await;
+    assert!(hybrids.into_inner() > answers.into_inner() / 2);
+}
+
+#[tokio::test]
+async fn each_step_gives_the_same_rows() {
+    let project = hire::loaded(|_| {}).await;
+    let (service, served) = (&Service::up(&project), &Served::default());
+    let gateway = Gateway { service, source: "live", served };
+    let (mut runner, mut failures) = (Runner::new(|| async move { Ok(gateway) }), Vec::new());
+    for mut case in files().iter().flat_map(cases).filter(gives_rows) {
+        let steps = gateway.steps(sql(&mut case)).await;
+        let steps = steps.map_err(|refusal| failures.push(format!("{case}{refusal}")));
+        for step in steps.unwrap_or_default() {
+            *sql(&mut case) = step.sql;
+            if let Err(error) = runner.run_async(case.clone()).await {
+                failures.push(format!("after {}: {error}", step.rule));
                 break;
             }
         }
     }
-    assert!(failures.is_empty(), "{}", failures.join("\n\n"));
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
-/// Every step but the last, which is the engine's SQL. A query that is refused has none.
-async fn steps(mut client: GatewayClient, sql: &str) -> Vec<(String, String)> {
-    let request = v1::ExplainRequest { sql: sql.into(), steps: true, ..Default::default() };
-    let Ok(explained) = client.explain(request).await else { return Vec::new() };
-    let mut steps = explained.into_inner().steps;
-    assert_eq!(steps.pop().unwrap().rule, "bind");
-    assert!(!steps.last().unwrap().sql.contains("magic."));
-    steps.into_iter().map(|step| (step.rule, step.sql)).collect()
+/// `postgres/test_scalars.py` checks that the values in this file are PostgreSQL's.
+#[tokio::test]
+async fn scalars() {
+    let project = hire::empty();
+    let (service, served) = (&Service::up(&project), &Served::default());
+    let gateway = Gateway { service, source: "live", served };
+    for line in read("scalars.txt").lines().filter(|line| !line.starts_with('#') && *line != "----")
+    {
+        let (expr, value) = line.split_once(" => ").unwrap();
+        let rows = gateway.rows(&format!("SELECT {expr}")).await.expect(expr);
+        let typed = |value: &Value| (value.is_string(), shown(value));
+        assert_eq!(typed(&rows[0][0]), typed(&serde_json::from_str(value).unwrap()), "{expr}");
+    }
 }
 
-async fn answer(up: &Service, sql: &str) -> Result<Rows, Error> {
-    let (_, parts) = up.answer(server::query(sql)).await?;
-    let row = |row: v1::Row| row.values.into_iter().map(server::to_json).collect();
-    Ok(server::plain_rows(parts).into_iter().map(row).collect())
+fn refresh(project: &Project) {
+    project.run(&["refresh"]).ok();
 }
 
-/// How `got` differs from `expected`, if it does. SQLite's booleans are numbers.
-fn mismatch(got: Result<Rows, Error>, expected: &Rows, ordered: bool) -> Option<String> {
-    let got = match got {
-        Ok(rows) => rows,
-        Err(error) => return Some(error.to_string()),
-    };
-    let cell = |value: &Value| match value {
-        Value::Bool(truth) => format!("{:.9e}", f64::from(*truth)),
-        Value::Number(number) => format!("{:.9e}", number.as_f64().unwrap() + 0.0),
-        other => other.to_string(),
-    };
-    let comparable = |rows: &Rows| {
-        let mut rows: Vec<Vec<_>> = rows.iter().map(|row| row.iter().map(cell).collect()).collect();
-        if !ordered {
-            rows.sort();
+/// Runs every case, with the `source` setting that `tier` gives it.
+async fn check(project: &Project, tier: fn(&Record) -> &'static str) -> Served {
+    let (service, served, mut failures) = (&Service::up(project), Served::default(), Vec::new());
+    for mut case in files().iter().flat_map(cases) {
+        let source = tier(&case);
+        let gateway = Gateway { service, source, served: &served };
+        let failure = if is_beyond(source, &case) {
+            match gateway.rows(sql(&mut case)).await.map(drop) {
+                Err(Refusal(error)) if error.kind == ErrorKind::NoSource => None,
+                other => Some(format!("expected no source, got {other:?}\n{}", sql(&mut case))),
+            }
+        } else {
+            let outcome = Runner::new(|| async move { Ok(gateway) }).run_async(case).await;
+            outcome.err().map(|error| error.to_string())
+        };
+        failures.extend(failure.map(|failure| format!("with source = {source}: {failure}")));
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    served
+}
+
+fn is_beyond(tier: &str, case: &Record) -> bool {
+    let skipped = Condition::SkipIf { label: tier.into() };
+    matches!(case, Record::Query { conditions, .. } if conditions.contains(&skipped))
+}
+
+/// Writes each twin's rows into the file.
+async fn record<D, M>(runner: &mut Runner<D, M>, file: &Path)
+where
+    D: AsyncDB<ColumnType = DefaultColumnType>,
+    M: MakeConnection<Conn = D>,
+{
+    let mut text = String::new();
+    for mut record in sqllogictest::parse_file(file).unwrap() {
+        if gives_rows(&record) {
+            let output = runner.apply_record(record.clone()).await;
+            let (rows, cells, types) =
+                (default_validator, default_normalizer, default_column_validator);
+            let updated = update_record_with_output(&record, &output, " ", rows, cells, types);
+            record = updated.filter(gives_rows).unwrap_or(record);
         }
-        rows
-    };
-    (comparable(&got) != comparable(expected))
-        .then(|| format!("got {}, expected {}", json!(got), json!(expected)))
+        text += &format!("{record}\n");
+    }
+    fs::write(file, format!("{}\n", text.trim_end())).unwrap();
+}
+
+fn folder() -> PathBuf {
+    binary::workspace().join("integration-tests/queries")
+}
+
+fn read(file: &str) -> String {
+    fs::read_to_string(folder().join(file)).unwrap()
+}
+
+fn files() -> Vec<PathBuf> {
+    let ending = format!("{}.slt", env::var("CASES").unwrap_or_default());
+    let all = fs::read_dir(folder()).unwrap().map(|entry| entry.unwrap().path());
+    let mut files: Vec<_> = all.filter(|path| path.to_string_lossy().ends_with(&ending)).collect();
+    assert!(!files.is_empty());
+    files.sort();
+    files
+}
+
+fn cases(file: impl AsRef<Path>) -> Vec<Record> {
+    let records = sqllogictest::parse_file(file).unwrap();
+    records.into_iter().filter(|record| matches!(record, Record::Query { .. })).collect()
+}
+
+fn gives_rows(record: &Record) -> bool {
+    matches!(record, Record::Query { expected: QueryExpect::Results { .. }, .. })
+}
+
+fn sql(case: &mut Record) -> &mut String {
+    let Record::Query { sql, .. } = case else { panic!("not a query: {case}") };
+    sql
+}
+
+fn output(rows: impl IntoIterator<Item = Vec<Value>>) -> DBOutput<DefaultColumnType> {
+    let rows = rows.into_iter().map(|row| row.iter().map(shown).collect()).collect();
+    DBOutput::Rows { types: Vec::new(), rows }
+}
+
+/// A value as the files have it: a number to ten digits, and a boolean as SQLite's 0 or 1.
+fn shown(value: &Value) -> String {
+    match value {
+        Value::Null => "NULL".to_owned(),
+        Value::Bool(truth) => u8::from(*truth).to_string(),
+        Value::String(text) if !text.is_empty() => text.clone(),
+        Value::Number(number) => {
+            let rounded: f64 = format!("{:.9e}", number.as_f64().unwrap()).parse().unwrap();
+            (rounded + 0.0).to_string()
+        }
+        other => other.to_string(),
+    }
 }

@@ -1,66 +1,13 @@
-//! The same seeded tables in a Noctua project and in SQLite, which runs each query's twin.
+//! Tables of seeded random rows.
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
-use sqlx::{Connection, Row, SqliteConnection, TypeInfo, ValueRef};
 
-use crate::project::Project;
-
-struct Table {
-    name: &'static str,
-    columns: &'static str,
-    rows: Vec<Value>,
-}
-
-pub(super) struct Oracle(SqliteConnection);
-
-impl Oracle {
-    pub(super) async fn rows(&mut self, sql: &str) -> Vec<Vec<Value>> {
-        let rows = sqlx::query(sql).fetch_all(&mut self.0).await;
-        let rows = rows.unwrap_or_else(|error| panic!("{sql}: {error}"));
-        let cell = |row: &sqlx::sqlite::SqliteRow, index| {
-            let raw = row.try_get_raw(index).unwrap();
-            match raw.type_info().name() {
-                _ if raw.is_null() => Value::Null,
-                "TEXT" => json!(row.get::<String, _>(index)),
-                _ => json!(row.get_unchecked::<f64, _>(index)),
-            }
-        };
-        rows.iter().map(|row| (0..row.len()).map(|index| cell(row, index)).collect()).collect()
-    }
-}
-
-pub(super) async fn hire() -> (Project, Oracle) {
-    let project = Project::new();
-    project.write("model/hire.yaml", include_str!("../../../queries/model.yaml"));
-    let mut sqlite = SqliteConnection::connect("sqlite::memory:").await.unwrap();
-    for Table { name, columns, rows } in tables() {
-        let lines = |cell: fn(&Value) -> String| -> Vec<String> {
-            let line = |row: &Value| row.as_array().unwrap().iter().map(cell).collect::<Vec<_>>();
-            rows.iter().map(|row| line(row).join(",")).collect()
-        };
-        let csv = lines(|cell| match cell {
-            Value::Null => String::new(),
-            Value::String(text) => text.clone(),
-            number => number.to_string(),
-        });
-        let layout: &[_] =
-            if name == "trips" { &["--partition-by", "month(started_at)"] } else { &[] };
-        project.load(&format!("hire.{name}"), &format!("{columns}\n{}\n", csv.join("\n")), layout);
-
-        let values = lines(|cell| match cell {
-            Value::String(text) => format!("'{}'", text.replace('\'', "''")),
-            other => other.to_string(),
-        });
-        let create = format!(
-            "CREATE TABLE {name} ({columns}); INSERT INTO {name} VALUES ({})",
-            values.join("), (")
-        );
-        sqlx::raw_sql(&create).execute(&mut sqlite).await.unwrap();
-    }
-    sqlx::raw_sql(include_str!("../../../queries/views.sql")).execute(&mut sqlite).await.unwrap();
-    (project, Oracle(sqlite))
+pub(super) struct Table {
+    pub(super) name: &'static str,
+    pub(super) columns: &'static str,
+    pub(super) rows: Vec<Value>,
 }
 
 /// Draws values, one in ten of them NULL.
@@ -95,7 +42,7 @@ impl Dice {
 }
 
 /// Events refer to more keys than the dimension tables hold, and to fewer.
-fn tables() -> Vec<Table> {
+pub(super) fn tables() -> Vec<Table> {
     let mut dice = Dice(ChaCha8Rng::seed_from_u64(7));
     let mut table = |name, columns, count, row: fn(&mut Dice, i64) -> Value| Table {
         name,
