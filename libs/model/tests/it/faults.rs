@@ -41,7 +41,7 @@ fn a_metric_reads_an_event_source() {
     check(
         &SHOP.replace("source: orders", "source: people"),
         &["m.yaml:20:41: `people` is a dimension source, and a metric needs events; \
-           declare an event source on shop.people too"],
+           declare an event source on table shop.people too"],
     );
     check(
         &SHOP.replace("source: orders, ", ""),

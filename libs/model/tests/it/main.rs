@@ -4,6 +4,7 @@
 
 mod faults;
 mod forms;
+mod kinds;
 
 use noctua_model::{ModelFile, Reading};
 

@@ -23,11 +23,12 @@ fn unknown_names() {
     check("SELECT AGG(«tirps») FROM magic.all", &["unknown metric `tirps`", "`trips`"]);
     check("SELECT «@start.nmae», AGG(trips) FROM magic.all", &["`start__name`"]);
     check("SELECT «metric_time__mnth», AGG(trips) FROM magic.all", &["`metric_time__month`"]);
+    check("SELECT DATE_TRUNC(«'mnth'», metric_time), AGG(trips) FROM magic.all", &["`month`"]);
     check("SELECT «start.name», AGG(trips) FROM magic.all", &["`@start.name`"]);
     check("SELECT «trips» FROM magic.all", &["AGG(trips)"]);
     check(
         "SELECT «plan_code», AGG(trips) FROM magic.all",
-        &["column of hire.trips", "magic.trips"],
+        &["column of table hire.trips", "magic.trips"],
     );
     check("SELECT 1 FROM magic.«trip»", &["`trips`"]);
     check("SELECT «dokcs» FROM hire.stations", &["`docks`"]);

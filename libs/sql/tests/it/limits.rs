@@ -16,6 +16,8 @@ fn towers(n: usize) -> Vec<String> {
         format!("SELECT {}", nest("ABS(", "a", ")")),
         format!("SELECT {}", nest("(", "1", "+1)")),
         format!("SELECT {}", nest("CASE WHEN a THEN ", "1", " END")),
+        format!("SELECT {}", nest("FILL(", "AGG(m)", ")")),
+        format!("SELECT {}", nest("FOLLOWED_BY(s ON k WHERE ", "a", ")")),
         format!("SELECT 1{}", " UNION SELECT 1".repeat(n)),
         format!("SELECT 1 FROM t{}", " JOIN t ON a".repeat(n)),
         format!("SELECT 1 FROM t{}", ", t".repeat(n)),
@@ -40,8 +42,9 @@ fn sql_past_the_depth_limit_is_refused() {
             ["SELECT ", "", "SELECT 1 FROM "].map(|s| format!("{s}{}", "(".repeat(5_000)));
         let chains_of_chains =
             format!("SELECT {}1{}", "(".repeat(9), format!("{})", "+1".repeat(99)).repeat(9));
+        let zones = format!("SELECT a{}", " AT TIME ZONE 'UTC'".repeat(5_000));
         let tall = towers(MAX_DEPTH + 1).into_iter().chain(towers(5_000));
-        for sql in tall.chain(parentheses).chain([chains_of_chains]) {
+        for sql in tall.chain(parentheses).chain([chains_of_chains, zones]) {
             assert_eq!(
                 parse(&sql).map(drop).map_err(|e| e.kind),
                 Err(ErrorKind::Limit),

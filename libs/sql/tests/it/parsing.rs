@@ -41,6 +41,21 @@ fn unquoted_names_ignore_case_and_most_keywords_are_names() {
 }
 
 #[test]
+fn short_forms_are_spelt_out() {
+    same("SHIFT(AGG(m), 2, 'Quarter')", "SHIFT(AGG(m), INTERVAL '6' MONTH)");
+    same("SHIFT(AGG(m), -INTERVAL '1' WEEK)", "SHIFT(AGG(m), INTERVAL '-7 days')");
+    same("LATEST(AGG(m) PER @a.b)", "LATEST(AGG(m) PER a__b)");
+    same("QUANTILE_CONT(x, 0.9)", "PERCENTILE_CONT(0.9) WITHIN GROUP (ORDER BY x)");
+    same("a + b AT TIME ZONE 'UTC'", "a + (b AT TIME ZONE 'UTC')");
+    let grouped = |by: &str| parse(&format!("SELECT 1 GROUP BY {by}")).unwrap();
+    assert_eq!(
+        grouped("a, ROLLUP (b, (c, d))"),
+        grouped("GROUPING SETS ((a, b, c, d), (a, b), a)")
+    );
+    assert_eq!(grouped("CUBE (a, b)"), grouped("GROUPING SETS ((a, b), b, a, ())"));
+}
+
+#[test]
 fn settings_follow_any_last_clause() {
     for query in ["SELECT 1", "SELECT a FROM t", "SELECT a FROM t FETCH FIRST 2 ROWS ONLY"] {
         let statement =
@@ -89,7 +104,7 @@ fn other_dialects_and_commands_are_refused_by_name() {
 fn errors_point_at_the_place_and_suggest_a_fix() {
     use ErrorKind::{Invalid, Syntax, UnknownName};
     refused("SELECT 'é',\n  colesce(a)", UnknownName, "did you mean `coalesce`?", "colesce");
-    refused("SELECT DATE_TRUNC('mnth', t)", UnknownName, "`month`", "'mnth'");
+    refused("SELECT DATE_PART('mnth', t)", UnknownName, "`month`", "'mnth'");
     refused("SELECT order FROM t", Syntax, "double quotes", "order");
     refused("SELECT 1_000", Syntax, "runs into a letter", "1_000");
     refused("SELECT 'open", Syntax, "Unterminated", "'open");
