@@ -31,3 +31,12 @@ dimension_sources:
     dimensions:
       name: name
       region: region
+
+# A calendar puts each day in its periods, as in metric_time__fiscal_period.
+calendars:
+  - name: fiscal
+    description: Periods of four weeks, each named by its first day.
+    sql: SELECT DATE '2024-12-30' + n AS day, n FROM (SELECT GENERATE_SERIES(0, 727) AS n) AS days
+    date: day
+    grains:
+      fiscal_period: day - n % 28

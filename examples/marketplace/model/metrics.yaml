@@ -17,6 +17,10 @@ metrics:
     description: Users who booked at least once.
     source: bookings
     sql: COUNT(DISTINCT guest_id)
+  - name: median_stay
+    description: The nights in a middling stay.
+    source: bookings
+    sql: MEDIAN(nights)
   - name: searches
     description: Searches made.
     owner: growth
@@ -41,3 +45,30 @@ metrics:
     description: Bookings for each search.
     owner: growth
     sql: AGG(bookings) / AGG(searches)
+
+  # Shifts and windows can be part of a definition.
+  - name: bookings_growth
+    description: The change in bookings from a month before, as a share of those.
+    sql: AGG(bookings) / SHIFT(AGG(bookings), INTERVAL '1' MONTH) - 1
+  - name: guests_28d
+    description: Users who booked in the last 28 days.
+    sql: ROLLING(AGG(guests), INTERVAL '28' DAY)
+
+  # A level is not added up over time. Only each listing's last booking in a bucket counts.
+  - name: going_rate
+    description: The price of a night at each listing's latest booking, on average.
+    source: bookings
+    sql: AVG(amount / nights)
+    semi_additive: {take: last, per: listing}
+
+  # A conversion counts the events that another follows.
+  - name: converted_searches
+    description: Searches whose guest booked within a week.
+    owner: growth
+    source: searches
+    sql: COUNT(*)
+    conversion: {to: bookings, same: guest, within: 7 days}
+  - name: search_conversion
+    description: The share of searches whose guest booked within a week.
+    owner: growth
+    sql: AGG(converted_searches) / AGG(searches)

@@ -118,6 +118,23 @@ fn the_pipeline_examples_do_as_their_readmes_say() {
     }
 }
 
+/// Its blocks are one model, which stands in for the demo's own.
+#[test]
+fn the_model_page_defines_the_demos_metrics() {
+    let sql = "SELECT metric_time__fiscal_period, AGG(cancel_rate), AGG(revenue), AGG(median_stay), \
+               AGG(guests_28d), AGG(going_rate), AGG(search_conversion) FROM magic.all ORDER BY 1";
+    let project = Project::demo();
+    let answer = || project.run(&["query", sql, "--set", "source=live"]).ok();
+    let expected = answer();
+    fs::remove_dir_all(project.path().join("model")).unwrap();
+    let page = fs::read_to_string(binary::workspace().join("docs/model.md")).unwrap();
+    for block in blocks(&page).iter().filter(|block| block.language == "yaml") {
+        project.write(&format!("model/{}.yaml", block.line), &block.text);
+    }
+    project.run(&["validate", "--data"]).ok();
+    assert_eq!(answer(), expected);
+}
+
 #[test]
 fn a_wrong_example_is_caught() {
     let project = Project::new();
