@@ -10,11 +10,12 @@ use clap::Args;
 use noctua_api::{CaptureClient, ErrorKind, v1};
 use noctua_runtime::stop_signals;
 use tempfile::NamedTempFile;
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 use tokio::time::{Instant, sleep, timeout};
 use tonic::Status;
 
 use super::environment;
+use super::job::Job;
 use super::json::Captured;
 use super::request::{Request, duration, duration_message};
 use crate::failure::Failure;
@@ -103,13 +104,7 @@ impl Held {
             status = child.wait() => return judge(status.map_err(Failure::new)?),
             lost = self.keep_open() => given_up(format!("the job was stopped: {lost}")),
         };
-        ask_to_stop(&child);
-        tokio::select! {
-            _ = timeout(PATIENCE, child.wait()) => {}
-            () = stop_asked() => {}
-        }
-        // This fails only if the job has ended already.
-        let _ = child.kill().await;
+        child.stop(async { timeout(PATIENCE, stop_asked()).await.unwrap_or_default() }).await;
         Err(report.into())
     }
 
@@ -151,7 +146,7 @@ impl Held {
 }
 
 /// The file that describes the capture is deleted when dropped.
-fn start(job: &[OsString], captured: &Captured) -> Result<(Child, NamedTempFile), Failure> {
+fn start(job: &[OsString], captured: &Captured) -> Result<(Job, NamedTempFile), Failure> {
     let describe = || -> io::Result<_> {
         let mut file = NamedTempFile::with_suffix(".json")?;
         file.write_all(captured.to_string().as_bytes())?;
@@ -161,7 +156,7 @@ fn start(job: &[OsString], captured: &Captured) -> Result<(Child, NamedTempFile)
     let (program, arguments) = job.split_first().expect("clap requires a command");
     let mut command = Command::new(program);
     environment::apply(command.args(arguments), captured, file.path());
-    Ok((command.spawn().map_err(Failure::file("run", program.as_ref()))?, file))
+    Ok((Job::start(&mut command).map_err(Failure::file("run", program.as_ref()))?, file))
 }
 
 /// A job's failure is passed on as the status that a shell would give it.
@@ -175,18 +170,6 @@ fn judge(status: ExitStatus) -> Result<(), Failure> {
     let code = code.and_then(|code| code.try_into().ok()).unwrap_or(1);
     Err(Failure::Job(Box::new(given_up(format!("the job failed ({status})"))), code))
 }
-
-#[cfg(unix)]
-fn ask_to_stop(job: &Child) {
-    use nix::sys::signal::{Signal, kill};
-    // A job that has been waited for has no id, so this cannot reach another process.
-    if let Some(id) = job.id() {
-        let _ = kill(nix::unistd::Pid::from_raw(id.cast_signed()), Signal::SIGTERM);
-    }
-}
-
-#[cfg(not(unix))]
-fn ask_to_stop(_: &Child) {}
 
 /// Whether the fault may be in reaching the service or its database, and not in the capture.
 fn may_pass(status: &Status) -> bool {
