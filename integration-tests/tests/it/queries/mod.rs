@@ -59,7 +59,9 @@ async fn from_dimension_sets() {
 async fn from_rollups() {
     let project = hire::loaded(|_| {}).await;
     refresh(&project);
-    assert_eq!(check(&project, |_| "rollup").await.hybrids.into_inner(), 0);
+    let Served { answers, hybrids } = check(&project, |_| "rollup").await;
+    // Only where a bound falls within a bucket is the part of it read live.
+    assert!(hybrids.into_inner() <= answers.into_inner() / 4);
 }
 
 #[tokio::test]
