@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use noctua_api::{Error, ErrorKind, ReadFailure};
+use noctua_api::{Error, ErrorKind, ReadFailure, Source};
 use noctua_sql::TableName;
 use tracing::{debug, info};
 
@@ -48,7 +48,7 @@ impl<'a> Attempts<'a> {
         let table = plan.optional_datasets().find(|table| error.message.contains(&table.name));
         let is_known = self.failures.iter().any(|failure| failure.table.as_ref() == table);
         if is_hopeless || is_known || plan.optional_datasets().next().is_none() {
-            return Err(plan.advise(error));
+            return Err(advise(&plan.selection.sources, error));
         }
         match table {
             Some(table) => info!(%table, "passing over a dataset: {error}"),
@@ -68,21 +68,21 @@ impl<'a> Attempts<'a> {
     }
 }
 
-impl Plan {
-    /// Says which dataset an error is about, if it names one's table.
-    fn advise(&self, error: Error) -> Error {
-        let named = self.selection.sources.iter().find_map(|source| {
-            let is_named = error.message.contains(&source.table.as_ref()?.name);
-            Some(&source.dataset.as_ref().filter(|_| is_named)?.name)
-        });
-        match named {
-            Some(name) if error.help.is_none() => error.with_help(format!(
-                "repair `{name}` with `noctua refresh {name}`, or set source to 'auto'"
-            )),
-            _ => error,
-        }
+/// Says how to repair the dataset whose table an error names, if there is one among `sources`.
+pub(crate) fn advise(sources: &[Source], error: Error) -> Error {
+    let named = sources.iter().find_map(|source| {
+        let is_named = error.message.contains(&source.table.as_ref()?.name);
+        Some(&source.dataset.as_ref().filter(|_| is_named)?.name)
+    });
+    match named {
+        Some(name) if error.help.is_none() => error.with_help(format!(
+            "repair `{name}` with `noctua refresh {name}`, or set source to 'auto'"
+        )),
+        _ => error,
     }
+}
 
+impl Plan {
     /// The tables of the datasets that it reads though `source` does not ask for them.
     pub(crate) fn optional_datasets(&self) -> impl Iterator<Item = &TableName> {
         self.selection.sources.iter().filter_map(|source| {

@@ -19,6 +19,7 @@ use tracing::{Instrument, debug, info_span};
 
 use self::output::Parts;
 pub(crate) use self::output::{Output, Whole};
+use crate::attempts::advise;
 use crate::plan::Plan;
 use crate::witness::Witness;
 
@@ -39,6 +40,7 @@ pub(crate) struct Answer {
 
 impl Answer {
     pub(crate) fn new(plan: Plan, output: Output) -> Self {
+        let sources = plan.selection.sources.clone();
         let header = v1::Header {
             columns: all(output.columns.clone()),
             watermark: plan.watermark().map(|cut| cut.to_string()),
@@ -48,7 +50,8 @@ impl Answer {
             pins: all(plan.selection.pins),
             cached: output.is_cached,
         };
-        Self { header, parts: output.into_parts() }
+        let parts = output.into_parts().map_err(move |error| advise(&sources, error));
+        Self { header, parts: parts.boxed() }
     }
 
     /// The answer's messages. The engine stops when they are dropped or the deadline passes.
