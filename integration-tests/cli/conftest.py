@@ -15,5 +15,5 @@ def noctua():
 @pytest.fixture(scope="session")
 def demo(noctua, tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
-    subprocess.run([noctua, "demo", "--project", folder], check=True)
+    subprocess.run([noctua, "demo", "--quick", "--project", folder], check=True)
     return folder

@@ -5,7 +5,9 @@
 mod binary;
 mod capture;
 mod cli;
+mod denormalizing;
 mod docs;
+mod history;
 mod pipelines;
 mod project;
 mod queries;

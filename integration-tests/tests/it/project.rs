@@ -72,7 +72,7 @@ impl Project {
     /// The marketplace that `noctua demo` leaves. Its tables' CSV files are under `data/`.
     pub(crate) fn demo() -> Self {
         let project = Self::new();
-        project.run(&["demo"]).ok();
+        project.run(&["demo", "--quick"]).ok();
         project
     }
 

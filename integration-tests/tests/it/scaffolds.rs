@@ -36,8 +36,11 @@ fn revenue_by_room_type(project: &Project) -> BTreeMap<String, (u64, u64)> {
 #[test]
 fn the_demo_shows_true_numbers_and_runs_twice() {
     let project = Project::new();
-    for _ in 0..2 {
-        let tour = project.run(&["demo"]).ok();
+    for args in [&["demo", "--quick"][..], &["demo"]] {
+        let tour = project.run(args).ok();
+        let says = |start| tour.lines().filter(|line| line.starts_with(start)).count();
+        let automatic = ["built auto_views_", "retired auto_views_", "It took "].map(says);
+        assert_eq!(automatic, if args.len() == 1 { [2, 1, 2] } else { [0; 3] }, "{tour}");
         let cells = tour.lines().map(|line| line.split(['│', '┆']).map(str::trim).collect());
         let cells: Vec<Vec<_>> = cells.collect();
         let expected = revenue_by_room_type(&project);
@@ -57,7 +60,7 @@ fn the_demo_shows_true_numbers_and_runs_twice() {
 fn the_demo_makes_a_folder_of_its_own_and_says_how_to_go_on() {
     let project = Project::new();
     project.write("model/mine.yaml", "mine");
-    let tour = project.shell("noctua demo").ok();
+    let tour = project.shell("noctua demo --quick").ok();
     let steps = printed_steps(&tour);
     assert_eq!(steps.len(), 3, "{tour}");
     for step in steps.iter().filter(|step| !step.ends_with("# a prompt")) {
@@ -80,7 +83,7 @@ fn the_demo_overwrites_nothing() {
     let edited = read(&demo, "model/metrics.yaml") + "  - {name: mine, sql: 2 * AGG(guests)}\n";
     demo.write("model/metrics.yaml", &edited);
     demo.load("marketplace.markets", "market_id,name,region\n7,Lima,Americas\n", &[]);
-    demo.run(&["demo"]).ok();
+    demo.run(&["demo", "--quick"]).ok();
     assert_eq!(read(&demo, "model/metrics.yaml"), edited);
     assert_eq!(
         demo.rows("SELECT name FROM marketplace.markets WHERE market_id = 7"),

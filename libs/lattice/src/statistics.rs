@@ -69,7 +69,7 @@ pub(crate) struct Layout {
 
 impl Layout {
     /// What each column adds to a file's footer, indexes and page headers.
-    const FRAME: f64 = 300.0;
+    const FRAME: f64 = 550.0;
 
     /// The bytes of a column of `distinct` values, each `width` wide. Every file has a dictionary.
     pub(crate) fn values(self, distinct: f64, width: f64) -> f64 {

@@ -19,6 +19,7 @@ mod validate;
 
 pub use datasets::{
     Design, DesignError, Events, Input, TimeColumn, build, changed_buckets, contents, design, events,
+    sample,
 };
 pub use driver::{Analysis, Outcome, Physical, Request, Step, WantedTable, analyze, bind, fingerprint};
 pub use key_check::{KeyCheck, key_checks};

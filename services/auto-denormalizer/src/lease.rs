@@ -18,7 +18,7 @@ use crate::Result;
 const RENEWALS: u32 = 3;
 const LEAST_RENEWAL: Duration = Duration::from_millis(100);
 
-/// The right to work on one table. Dropping it gives it up in the background.
+/// The right to do one job. Dropping it gives it up in the background.
 pub(crate) struct Lease {
     claim: Claim,
     is_released: bool,
@@ -39,8 +39,12 @@ impl Lease {
         table: &TableName,
         term: Duration,
     ) -> Result<Option<Self>> {
-        let (name, holder) = (format!("dataset {table}"), Uuid::new_v4());
-        let claim = Claim { state: state.clone(), name, holder, term };
+        Self::named(state, format!("dataset {table}"), term).await
+    }
+
+    /// Takes the lease of any job, unless another holds it.
+    pub(crate) async fn named(state: &State, name: String, term: Duration) -> Result<Option<Self>> {
+        let claim = Claim { state: state.clone(), name, holder: Uuid::new_v4(), term };
         // Made first, since the statement may land though this future is dropped.
         let mut lease = Self { claim, is_released: false };
         lease.is_released = !lease.claim.renew().await?;

@@ -3,21 +3,26 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use noctua_auto_denormalizer::{DEFAULT_ADDRESS, Refresher, keep_fresh, service};
-use noctua_runtime::{Options, Server};
+use noctua_auto_denormalizer::{DEFAULT_ADDRESS, Denormalizer, keep_up, service};
+use noctua_runtime::{Options, Server, connect};
 
-/// Noctua's auto-denormalizer: builds precomputed datasets and keeps them current
+/// Noctua's auto-denormalizer: chooses and builds precomputed datasets, and keeps them current
 #[derive(Parser)]
 #[command(version, mut_arg("listen", |listen| listen.default_value(DEFAULT_ADDRESS)))]
 struct Args {
     #[command(flatten)]
     options: Options,
+    /// The query-history ingester's address
+    #[arg(long, env = "NOCTUA_INGESTER", value_name = "URL")]
+    #[arg(default_value = "http://127.0.0.1:7425")]
+    ingester: String,
 }
 
 fn main() -> ExitCode {
-    Args::parse().options.serve(async |project, models| {
-        let refresher = Refresher::open(project).await?;
-        keep_fresh(project, refresher.clone(), models.clone());
-        Ok(Server::new().with(service(refresher, models)))
+    let Args { options, ingester } = Args::parse();
+    options.serve(async |project, models| {
+        let denormalizer = Denormalizer::open(project, connect(&ingester)?).await?;
+        keep_up(project, &denormalizer, &models);
+        Ok(Server::new().with(service(denormalizer, models)))
     })
 }

@@ -17,13 +17,13 @@ use noctua_runtime::{Project, Refresh};
 use noctua_state::State;
 use tracing::{instrument, warn};
 
-use crate::designs::Designer;
+use crate::designs::{Defined, Designer};
 use crate::lease::Lease;
 use crate::recipe::{DatasetRecipe, partitioning};
 use crate::{Result, errors};
 
 /// How often one who waits for a lease asks for it.
-const LEASE_POLL: Duration = Duration::from_millis(200);
+pub(crate) const LEASE_POLL: Duration = Duration::from_millis(200);
 
 /// How a [`Refresher`] goes about its work. No choice here changes a dataset's rows.
 #[derive(Clone, Copy, Debug)]
@@ -87,6 +87,7 @@ pub(crate) type Report<'a> = &'a (dyn Fn(Progress) + Sync);
 #[derive(Clone)]
 pub struct Refresher {
     pub(crate) lake: Lake,
+    pub(crate) engine: Arc<dyn Engine>,
     pub(crate) runner: Runner,
     pub(crate) state: State,
     pub(crate) policy: Policy,
@@ -95,7 +96,7 @@ pub struct Refresher {
 impl Refresher {
     /// A refresher whose `engine` reads the tables of `lake`.
     pub fn new(lake: Lake, engine: Arc<dyn Engine>, state: State, policy: Policy) -> Self {
-        Self { runner: Runner::new(lake.clone(), engine), lake, state, policy }
+        Self { runner: Runner::new(lake.clone(), engine.clone()), lake, engine, state, policy }
     }
 
     /// A project's refresher. Its engine is its own, so it takes no memory from queries.
@@ -117,7 +118,7 @@ impl Refresher {
         dataset: &Dataset,
         progress: &(dyn Fn(Progress) + Sync),
     ) -> Result<Refreshed> {
-        self.in_turn(model, dataset, false, progress).await
+        self.catch_up(model, &Defined::Declared(dataset), false, progress).await
     }
 
     /// As [`refresh`](Self::refresh), but trusts nothing that was built before.
@@ -127,20 +128,30 @@ impl Refresher {
         dataset: &Dataset,
         progress: &(dyn Fn(Progress) + Sync),
     ) -> Result<Refreshed> {
-        self.in_turn(model, dataset, true, progress).await
+        self.catch_up(model, &Defined::Declared(dataset), true, progress).await
     }
 
-    async fn in_turn(
+    pub(crate) async fn catch_up(
         &self,
         model: &Model,
-        dataset: &Dataset,
+        dataset: &Defined<'_>,
         afresh: bool,
         progress: Report<'_>,
     ) -> Result<Refreshed> {
         let design = Designer::new(&self.lake, model).design(dataset).await?;
+        self.in_turn(model, &design, afresh, progress).await
+    }
+
+    pub(crate) async fn in_turn(
+        &self,
+        model: &Model,
+        design: &Design,
+        afresh: bool,
+        progress: Report<'_>,
+    ) -> Result<Refreshed> {
         let mut is_waiting = false;
         loop {
-            if let Some(done) = self.unless_leased(model, &design, afresh, progress).await? {
+            if let Some(done) = self.unless_leased(model, design, afresh, progress).await? {
                 return Ok(done);
             }
             if !std::mem::replace(&mut is_waiting, true) {

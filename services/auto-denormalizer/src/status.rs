@@ -4,16 +4,16 @@ use std::collections::HashMap;
 
 use noctua_datasets::{Drift, Freshness, Unusable, freshness};
 use noctua_lake::Counts;
-use noctua_model::{Dataset, Model};
+use noctua_model::Model;
 use noctua_rewrite::Design;
 use noctua_state::datasets::DatasetTable;
 
-use crate::designs::Designer;
+use crate::designs::{Defined, Designer};
 use crate::recipe::describe;
 use crate::{Refresher, Result};
 
 pub(crate) struct Status<'a> {
-    pub(crate) dataset: &'a Dataset,
+    pub(crate) dataset: Defined<'a>,
     /// An error if the definition does not fit the tables.
     pub(crate) designed: Result<Designed>,
 }
@@ -55,8 +55,8 @@ impl Refresher {
         let records = self.state.dataset_tables().await?.into_iter();
         let records: HashMap<_, _> = records.map(|it| (it.table.clone(), it)).collect();
         let (mut designer, mut statuses) = (Designer::new(&self.lake, model), Vec::new());
-        for dataset in model.datasets() {
-            let designed = match designer.design(dataset).await {
+        for dataset in self.datasets(model).await? {
+            let designed = match designer.design(&dataset).await {
                 Ok(design) => {
                     let (standing, size) = self.standing(&design).await?;
                     let record = records.get(&design.table).cloned();

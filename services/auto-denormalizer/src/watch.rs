@@ -6,13 +6,13 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use noctua_lake::{Lake, Position};
-use noctua_model::{Dataset, Model};
+use noctua_model::Model;
 use noctua_runtime::Models;
 use noctua_sql::{TableName, TableSchema};
 use tokio::time::Instant;
 use tracing::{info, warn};
 
-use crate::designs::Designer;
+use crate::designs::{Defined, Designer};
 use crate::{Refreshed, Refresher};
 
 /// How often a dataset is visited though no input changed: to repair its table, expire its
@@ -87,9 +87,13 @@ impl Watcher {
     async fn look(&mut self, model: &Model) {
         let lake = self.refresher.lake.clone();
         let mut sights = Sights { lake: &lake, seen: HashMap::new() };
-        for dataset in model.datasets() {
+        let datasets = self.refresher.datasets(model).await.unwrap_or_else(|error| {
+            warn!("cannot read the registry: {error}");
+            model.datasets().map(Defined::Declared).collect()
+        });
+        for dataset in &datasets {
             let mut failures = 0;
-            if let Some(last) = self.visits.get(&dataset.name) {
+            if let Some(last) = self.visits.get(dataset.name()) {
                 let tables = last.inputs.iter().map(|(table, _)| table.clone()).collect();
                 if Instant::now() < last.due && sights.of(tables).await == last.inputs {
                     continue;
@@ -97,7 +101,7 @@ impl Watcher {
                 failures = last.failures;
             }
             if let Some(visit) = self.visit(model, dataset, &mut sights, failures).await {
-                self.visits.insert(dataset.name.clone(), visit);
+                self.visits.insert(dataset.name().to_owned(), visit);
             }
         }
     }
@@ -106,7 +110,7 @@ impl Watcher {
     async fn visit(
         &self,
         model: &Model,
-        dataset: &Dataset,
+        dataset: &Defined<'_>,
         sights: &mut Sights<'_>,
         failures: u32,
     ) -> Option<Visit> {
@@ -122,11 +126,11 @@ impl Watcher {
         };
         let (wait, failures) = match outcome.transpose()? {
             Ok(Refreshed { summary, .. }) => {
-                summary.inspect(|summary| info!(dataset = dataset.name, "{summary}"));
+                summary.inspect(|summary| info!(dataset = dataset.name(), "{summary}"));
                 (self.round, 0)
             }
             Err(error) => {
-                warn!(dataset = dataset.name, "cannot refresh: {error}");
+                warn!(dataset = dataset.name(), "cannot refresh: {error}");
                 let wait = self.every.saturating_mul(2_u32.saturating_pow(failures));
                 (wait.min(self.round), failures.saturating_add(1))
             }

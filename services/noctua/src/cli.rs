@@ -6,7 +6,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
 use crate::commands::{
-    capture, explain, history, init, list, load, pipeline, query, refresh, up, validate,
+    capture, denormalize, explain, history, init, list, load, pipeline, query, refresh, up,
+    validate,
 };
 use crate::demo;
 use crate::failure::Failure;
@@ -25,7 +26,11 @@ pub(crate) struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Make an example project in ./noctua-demo, and walk through queries on it
-    Demo,
+    Demo {
+        /// Leave out the last step, which times queries on a larger table
+        #[arg(long)]
+        quick: bool,
+    },
     /// Start a project, with a small model and data to try it on
     Init,
     /// Load CSV or Parquet files into an Iceberg table, in one commit
@@ -42,6 +47,8 @@ enum Command {
     History(history::History),
     /// Build rollups and dimension sets, or bring them up to date
     Refresh(refresh::Refresh),
+    /// Show the datasets that recent queries would repay, or build them
+    Denormalize(denormalize::Denormalize),
     /// Hand a job only what changed in tables since it last succeeded
     #[command(subcommand)]
     Capture(capture::Capture),
@@ -70,7 +77,7 @@ impl Cli {
 impl Command {
     async fn run(self, target: &Target) -> Result<(), Failure> {
         match self {
-            Self::Demo => demo::run(target).await,
+            Self::Demo { quick } => demo::run(target, quick).await,
             Self::Init => init::run(target),
             Self::Load(load) => load.run(target).await,
             Self::Validate(validate) => validate.run(target).await,
@@ -79,6 +86,7 @@ impl Command {
             Self::Explain(explain) => explain.run(target).await,
             Self::History(history) => history.run(target).await,
             Self::Refresh(refresh) => refresh.run(target).await,
+            Self::Denormalize(denormalize) => denormalize.run(target).await,
             Self::Capture(capture) => capture.run(target).await,
             Self::Pipeline(pipeline) => pipeline.run(target).await,
             Self::Up(up) => up.run(target).await,

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use clap::{Args, ValueHint};
 use noctua_api::{CaptureClient, DenormalizerClient, GatewayClient, HistoryClient};
-use noctua_auto_denormalizer::Refresher;
+use noctua_auto_denormalizer::Denormalizer;
 use noctua_gateway::Peers;
 use noctua_history::Recorder;
 use noctua_query_history_ingester::Ingester;
@@ -14,6 +14,7 @@ use tonic::transport::Channel;
 
 use crate::failure::Failure;
 use crate::report::Report;
+use crate::terminal::note;
 
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
@@ -29,6 +30,11 @@ pub(crate) struct Target {
 }
 
 impl Target {
+    /// The embedded services of the project in `folder`.
+    pub(crate) fn local(folder: &Path) -> Self {
+        Self { project: Some(folder.to_owned()), server: None, history: OnceLock::new() }
+    }
+
     pub(crate) fn folder(&self) -> &Path {
         self.project.as_deref().unwrap_or(Path::new("."))
     }
@@ -59,7 +65,7 @@ impl Target {
     pub(crate) async fn denormalizer(&self) -> Result<DenormalizerClient, Failure> {
         match &self.server {
             Some(url) => Ok(noctua_api::denormalizer_client(noctua_runtime::connect(url)?)),
-            None => embedded_denormalizer(&self.existing_project()?).await,
+            None => embedded_denormalizer(self, &self.existing_project()?).await,
         }
     }
 
@@ -68,7 +74,9 @@ impl Target {
             Some(url) => noctua_runtime::connect(url)?,
             None => {
                 let history = self.embedded_history(&self.existing_project()?);
-                history.recorder.flush().await?;
+                if let Err(error) = history.recorder.flush().await {
+                    note!("the latest queries may be missing: {error}");
+                }
                 history.channel.clone()
             }
         }))
@@ -111,10 +119,13 @@ impl Target {
 
 /// An auto-denormalizer in this process, which does only what it is asked.
 pub(crate) async fn embedded_denormalizer(
+    target: &Target,
     project: &Project,
 ) -> Result<DenormalizerClient, Failure> {
-    let (models, refresher) = (Models::watch(project)?, Refresher::open(project).await?);
-    let server = Server::new().with(noctua_auto_denormalizer::service(refresher, models));
+    let ingester = target.embedded_history(project).channel.clone();
+    let (models, denormalizer) =
+        (Models::watch(project)?, Denormalizer::open(project, ingester).await?);
+    let server = Server::new().with(noctua_auto_denormalizer::service(denormalizer, models));
     Ok(noctua_api::denormalizer_client(server.in_memory()))
 }
 
@@ -142,7 +153,7 @@ impl Embedded {
         let (models, lake) = (Models::watch(project)?, project.open_lake().await?);
         let peers = Server::new()
             .with(noctua_rewriter::service(models.clone()))
-            .with(noctua_source_selector::service(models.clone(), lake.clone()));
+            .with(noctua_source_selector::service(project, models.clone(), lake.clone()));
         let channel = peers.clone().in_memory();
         let channels = Peers { rewriter: channel.clone(), source_selector: channel };
         let recorder = Some(target.embedded_history(project).recorder.clone());

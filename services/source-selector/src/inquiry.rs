@@ -16,6 +16,7 @@ use noctua_time::{TimeSet, Written};
 use crate::Selector;
 use crate::memory::{Memory, Named, locations};
 use crate::pins::Pins;
+use crate::registry::Automatic;
 
 /// Sets of times are kept to this many ranges, so that their cost does not follow tables' files.
 const MAX_RANGES: usize = 256;
@@ -26,6 +27,7 @@ pub(crate) struct Inquiry<'a> {
     pub(crate) demand: &'a Demand,
     pub(crate) model: Arc<Model>,
     pub(crate) pins: Pins<'a>,
+    automatic: Arc<[Automatic]>,
     /// An input that was written to, and a dataset refreshed from it, after it was pinned.
     overtaken: Option<TableName>,
 }
@@ -52,11 +54,19 @@ impl<'a> Inquiry<'a> {
         demand: &'a Demand,
         pinned: Vec<Pin>,
     ) -> Result<Self, Error> {
-        let Selector { models, lake, memory } = selector;
+        let Selector { models, lake, memory, registry } = selector;
         let model = models.at(&demand.model_version).await?;
         let mut pins = Pins::new(lake, pinned);
         pins.of_all(&demand.tables).await?;
-        Ok(Self { lake, memory, demand, model, pins, overtaken: None })
+        Ok(Self {
+            lake,
+            memory,
+            demand,
+            model,
+            pins,
+            automatic: registry.ready().await,
+            overtaken: None,
+        })
     }
 
     /// Fails if a dataset was passed over only for being newer than the pins. The caller then
@@ -78,6 +88,35 @@ impl<'a> Inquiry<'a> {
             listed.push(Listed { name, tier, contents: self.contents(dataset).await });
         }
         listed
+    }
+
+    /// The automatic datasets of an event source.
+    pub(crate) fn automatic(&self, event_source: &str) -> impl Iterator<Item = Listed> {
+        let listed = |Automatic { name, contents }: &Automatic| Listed {
+            name: name.clone(),
+            tier: Tier::of(contents.grain),
+            contents: Ok(Arc::clone(contents)),
+        };
+        let is_own = move |it: &&Automatic| it.contents.event_source == event_source;
+        self.undeclared().filter(is_own).map(listed)
+    }
+
+    /// The event source of the dataset of this name, declared or automatic.
+    pub(crate) fn source_of(&self, name: &str) -> Option<&str> {
+        let automatic =
+            || Some(&*self.undeclared().find(|it| it.name == name)?.contents.event_source);
+        self.model.dataset(name).map(|dataset| &*dataset.source).or_else(automatic)
+    }
+
+    /// The names of all datasets.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        let declared = self.model.datasets().map(|dataset| dataset.name.as_str());
+        declared.chain(self.undeclared().map(|dataset| dataset.name.as_str()))
+    }
+
+    /// A declared dataset hides an automatic one of its name.
+    fn undeclared(&self) -> impl Iterator<Item = &Automatic> {
+        self.automatic.iter().filter(|dataset| self.model.dataset(&dataset.name).is_none())
     }
 
     async fn contents(&mut self, dataset: &Dataset) -> Result<Arc<Contents>, Refusal> {

@@ -1,12 +1,13 @@
 //! The service that pins snapshots and chooses what a query reads.
 //!
-//! It reads only the catalog and tables' metadata. `select` walks the chain for each scan, and
-//! `watermark` finds where a query is cut. Both learn of tables and datasets through an `inquiry`,
-//! which `memory` saves from working anything out twice.
+//! It reads only the catalog, tables' metadata and the `registry` of automatic datasets. `select`
+//! walks the chain for each scan, and `watermark` finds where a query is cut. Both learn of tables
+//! and datasets through an `inquiry`, which `memory` saves from working anything out twice.
 
 mod inquiry;
 mod memory;
 mod pins;
+mod registry;
 mod select;
 mod watermark;
 mod work;
@@ -16,22 +17,25 @@ use noctua_api::v1::source_selector_service_server::{
 };
 use noctua_api::{Demand, ReadFailure, all, required, try_all, v1};
 use noctua_lake::Lake;
-use noctua_runtime::{Deadline, Models};
+use noctua_runtime::{Deadline, Models, Project};
 use tonic::{Request, Response, Status};
 use tracing::instrument;
 
 use crate::inquiry::Inquiry;
 use crate::memory::Memory;
+use crate::registry::Registry;
 
 /// Where `noctua-source-selector` listens unless told otherwise.
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7422";
 
 /// The source selector, to add to a [`noctua_runtime::Server`].
 pub fn service(
+    project: &Project,
     models: Models,
     lake: Lake,
-) -> SourceSelectorServiceServer<impl SourceSelectorService> {
-    SourceSelectorServiceServer::new(Selector { models, lake, memory: Memory::new() })
+) -> SourceSelectorServiceServer<impl SourceSelectorService + use<>> {
+    let (memory, registry) = (Memory::new(), Registry::follow(project));
+    SourceSelectorServiceServer::new(Selector { models, lake, memory, registry })
         .max_decoding_message_size(noctua_api::MAX_MESSAGE_BYTES)
 }
 
@@ -39,6 +43,7 @@ struct Selector {
     models: Models,
     lake: Lake,
     memory: Memory,
+    registry: Registry,
 }
 
 #[tonic::async_trait]

@@ -16,6 +16,6 @@ struct Args {
 
 fn main() -> ExitCode {
     Args::parse().options.serve(async |project, models| {
-        Ok(Server::new().with(service(models, project.open_lake().await?)))
+        Ok(Server::new().with(service(project, models, project.open_lake().await?)))
     })
 }

@@ -42,13 +42,13 @@ impl Inquiry<'_> {
     ) -> Result<Selection, Error> {
         let (model, demand) = (Arc::clone(&self.model), self.demand);
         let setting = &demand.settings.source;
-        check_name(setting, &model)?;
+        check_name(setting, &self)?;
 
         let (mut chosen, mut rejections) = (Vec::new(), BTreeSet::new());
         for need in &demand.needs {
             let verdict = self.choose(need, failures, explain).await;
             self.check_pins()?;
-            if verdict.chosen.is_none() && binds(setting, need, &model) {
+            if verdict.chosen.is_none() && binds(setting, need, &self) {
                 return Err(cannot_serve(setting, need, &verdict.refused));
             }
             let told = verdict.refused.iter().filter(|(_, refusal)| explain || refusal.is_fault());
@@ -71,8 +71,9 @@ impl Inquiry<'_> {
         if *setting == SourceSetting::Live && !explain {
             return verdict;
         }
-        let is_bound = *setting == SourceSetting::Live || binds(setting, need, &self.model);
-        let datasets = self.declared(&need.event_source).await;
+        let is_bound = *setting == SourceSetting::Live || binds(setting, need, self);
+        let mut datasets = self.declared(&need.event_source).await;
+        datasets.extend(self.automatic(&need.event_source));
         for tier in [Tier::Rollup, Tier::DimensionSet] {
             let mut bids = Vec::new();
             for dataset in datasets.iter().filter(|dataset| dataset.tier == tier) {
@@ -157,13 +158,11 @@ impl Bid {
 }
 
 /// Whether `setting` insists on a dataset for this need. A name binds only its own event source.
-fn binds(setting: &SourceSetting, need: &Need, model: &Model) -> bool {
+fn binds(setting: &SourceSetting, need: &Need, inquiry: &Inquiry<'_>) -> bool {
     match setting {
         SourceSetting::Auto | SourceSetting::Live => false,
         SourceSetting::Rollup | SourceSetting::DimensionSet => true,
-        SourceSetting::Dataset(name) => {
-            model.dataset(name).is_some_and(|dataset| dataset.source == need.event_source)
-        }
+        SourceSetting::Dataset(name) => inquiry.source_of(name) == Some(&need.event_source),
     }
 }
 
@@ -192,13 +191,12 @@ fn sources(model: &Model, needs: &[Need], chosen: &[Option<Bid>]) -> Vec<Source>
     groups.into_values().map(source).collect()
 }
 
-fn check_name(setting: &SourceSetting, model: &Model) -> Result<(), Error> {
+fn check_name(setting: &SourceSetting, inquiry: &Inquiry<'_>) -> Result<(), Error> {
     match setting {
-        SourceSetting::Dataset(name) if model.dataset(name).is_none() => {
-            let names = model.datasets().map(|dataset| dataset.name.as_str());
+        SourceSetting::Dataset(name) if inquiry.source_of(name).is_none() => {
             let tiers = ["auto", "rollup", "dimension_set", "live"];
             let error = no_source(setting, &format!("there is no dataset named `{name}`"));
-            Err(match noctua_sql::nearest(name, names.chain(tiers)) {
+            Err(match noctua_sql::nearest(name, inquiry.names().chain(tiers)) {
                 Some(nearest) => error.with_help(format!("did you mean `{nearest}`?")),
                 None => error,
             })

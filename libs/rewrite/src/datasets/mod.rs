@@ -4,6 +4,7 @@ mod changed;
 mod contents;
 mod design;
 mod events;
+mod sample;
 mod serve;
 
 use noctua_model::{Model, Source};
@@ -19,6 +20,7 @@ pub use self::{
     contents::contents,
     design::{Design, Input, design},
     events::{Events, TimeColumn, events},
+    sample::sample,
 };
 pub(crate) use self::{contents::declared, design::designed, serve::serve};
 use crate::{

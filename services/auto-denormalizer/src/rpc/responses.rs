@@ -9,6 +9,7 @@ use noctua_api::v1::{self, DatasetState, RefreshPhase};
 use noctua_datasets::{Drift, Freshness};
 use noctua_lake::Counts;
 
+use crate::designs::Defined;
 use crate::status::{Designed, Standing, Status};
 use crate::{Progress, Refreshed, Result};
 
@@ -28,18 +29,24 @@ pub(super) fn outcome(outcome: Result<Refreshed>) -> Event {
             let read_bytes = bytes_read;
             Event::Refreshed(v1::Refreshed { summary, added_rows, removed_rows, read_bytes })
         }
-        Err(Error { kind, message, help, .. }) => {
-            let detail = v1::ErrorDetail { kind: kind.into(), message, help, ..Default::default() };
-            Event::Failure(detail)
-        }
+        Err(error) => Event::Failure(detail(error)),
     }
 }
 
+pub(super) fn detail(Error { kind, message, help, .. }: Error) -> v1::ErrorDetail {
+    v1::ErrorDetail { kind: kind.into(), message, help, ..Default::default() }
+}
+
 pub(super) fn status(Status { dataset, designed }: Status<'_>) -> v1::DatasetStatus {
+    let (event_source, grain, automatic) = match &dataset {
+        Defined::Declared(dataset) => (&dataset.source, dataset.grain, false),
+        Defined::Automatic(it) => (&it.contents.event_source, it.contents.grain, true),
+    };
     let declared = v1::DatasetStatus {
-        name: dataset.name.clone(),
-        event_source: dataset.source.clone(),
-        grain: v1::Grain::from(dataset.grain).into(),
+        name: dataset.name().to_owned(),
+        event_source: event_source.clone(),
+        grain: v1::Grain::from(grain).into(),
+        automatic,
         ..Default::default()
     };
     let (reason, Designed { design, record, size, standing }) = match designed {

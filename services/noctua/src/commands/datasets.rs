@@ -31,6 +31,7 @@ fn for_people(dataset: DatasetStatus) -> Vec<(&'static str, Cell)> {
     let text = |text: Option<String>| Cell::Text(text.unwrap_or_default());
     let grain = Option::<Grain>::from(dataset.grain());
     let kind = grain.map_or("dimension set".to_owned(), |grain| format!("{} rollup", grain.name()));
+    let kind = if dataset.automatic { format!("automatic {kind}") } else { kind };
     let state = state(dataset.state()).replace('_', " ");
     let failure = dataset.failure.map(|failure| {
         format!("failed at {}: {}", time(failure.time).unwrap_or_default(), failure.message)
@@ -68,6 +69,7 @@ fn for_programs(dataset: DatasetStatus) -> Vec<(&'static str, Cell)> {
         ("failed_at", text(time(failed_at.flatten()))),
         ("failure", text(failure)),
         ("table", text(dataset.table.map(|table| TableName::from(table).to_string()))),
+        ("automatic", Cell::Boolean(dataset.automatic)),
     ]
 }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod capture;
 mod datasets;
+pub(crate) mod denormalize;
 pub(crate) mod explain;
 pub(crate) mod history;
 pub(crate) mod init;

@@ -64,7 +64,7 @@ impl Refresh {
 }
 
 /// A terminal shows every step. A log gets only those that tell why a refresh is taking long.
-fn show(dataset: &str, progress: RefreshProgress, spinner: &ProgressBar) {
+pub(super) fn show(dataset: &str, progress: RefreshProgress, spinner: &ProgressBar) {
     let RefreshProgress { done_rows: done, total_rows: total, .. } = progress;
     let (doing, is_notable) = match progress.phase() {
         RefreshPhase::Waiting => ("waiting for another refresh of it".to_owned(), true),

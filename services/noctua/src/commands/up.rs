@@ -3,10 +3,10 @@
 use std::net::SocketAddr;
 
 use clap::Args;
-use noctua_auto_denormalizer::Refresher;
+use noctua_auto_denormalizer::Denormalizer;
 
 use crate::failure::Failure;
-use crate::target::{Embedded, Target, with_capture};
+use crate::target::{Embedded, EmbeddedHistory, Target, with_capture};
 
 #[derive(Args)]
 pub(crate) struct Up {
@@ -22,11 +22,11 @@ impl Up {
         let embedded = Embedded::start(target, &project).await?;
         // A running server outlives a bad edit to its model, but none starts without a good one.
         embedded.models.current()?;
-        let ingester = &target.embedded_history(&project).ingester;
+        let EmbeddedHistory { ingester, channel, .. } = target.embedded_history(&project);
         ingester.keep_up().await?;
-        let refresher = Refresher::open(&project).await?;
-        noctua_auto_denormalizer::keep_fresh(&project, refresher.clone(), embedded.models.clone());
-        let denormalizer = noctua_auto_denormalizer::service(refresher, embedded.models);
+        let denormalizer = Denormalizer::open(&project, channel.clone()).await?;
+        noctua_auto_denormalizer::keep_up(&project, &denormalizer, &embedded.models);
+        let denormalizer = noctua_auto_denormalizer::service(denormalizer, embedded.models);
         let server = embedded.server.with(ingester.service()).with(denormalizer);
         Ok(with_capture(server, &project).await?.serve(self.listen).await?)
     }

@@ -11,6 +11,7 @@ const HOSTS: u32 = 60;
 const LISTINGS: u32 = 150;
 const BOOKINGS: u32 = 2_000;
 const SEARCHES: u32 = 8_000;
+const VIEWS: u32 = 200_000;
 
 /// From the first of January 2025 to the end of June.
 const OPENING: DateTime<Utc> = DateTime::from_timestamp_nanos(1_735_689_600_000_000_000);
@@ -92,6 +93,15 @@ pub(super) fn generate() -> Vec<Table> {
     ]
 }
 
+/// The dimension sources' tables, and one of events that is large enough for a rollup to tell.
+pub(super) fn traffic() -> Vec<Table> {
+    let rng = &mut ChaCha8Rng::seed_from_u64(2026);
+    let header = "viewed_on,listing_id,user_id,channel,seconds";
+    let views = Table::new("views", header, (0..VIEWS).map(|_| view(rng)));
+    let dimensions = generate().into_iter().filter(|table| table.partition_by.is_none());
+    dimensions.chain([views.partitioned("month(viewed_on)")]).collect()
+}
+
 fn listing(rng: &mut impl Rng) -> Listing {
     let market = rng.random_range(0..MARKETS.len());
     let (room_type, percent) = pick(rng, &ROOMS);
@@ -139,6 +149,17 @@ fn search(rng: &mut impl Rng, id: u32) -> String {
         rng.random_range(1..=MARKETS.len()),
         pick(rng, &CHANNELS),
         rng.random_range(0..25),
+    )
+}
+
+fn view(rng: &mut impl Rng) -> String {
+    format!(
+        "{},{},{},{},{}",
+        moment(rng).date_naive(),
+        rng.random_range(1..=LISTINGS),
+        rng.random_range(HOSTS + 1..=USERS),
+        pick(rng, &CHANNELS),
+        rng.random_range(1..300),
     )
 }
 

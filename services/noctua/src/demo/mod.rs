@@ -1,5 +1,6 @@
 //! `noctua demo`: makes an example project, and walks through real queries on it.
 
+mod automatic;
 mod data;
 mod datasets;
 mod late_data;
@@ -38,15 +39,16 @@ const MODEL: [(&str, &str); 4] = [
     example!("marketplace", "model/datasets.yaml"),
 ];
 
-pub(crate) async fn run(target: &Target) -> Result<(), Failure> {
+pub(crate) async fn run(target: &Target, quick: bool) -> Result<(), Failure> {
     target.require_local("demo")?;
     let folder = target.project.as_deref().unwrap_or(Path::new(DEFAULT_FOLDER));
     let project = prepare(folder).await?;
     let mut gateway = Embedded::start(target, &project).await?.gateway();
     let mut out = io::stdout();
-    for (number, step) in (1..).zip(STEPS) {
+    let steps = STEPS.iter().filter(|step| !(quick && matches!(step.action, Action::Automatic)));
+    for (number, step) in (1..).zip(steps) {
         writeln!(out, "\n{number}. {}\n", step.title)?;
-        let shown = show(step, &project, &mut gateway, &mut out).await;
+        let shown = show(step, target, &project, &mut gateway, &mut out).await;
         if matches!(shown, Err(Failure::Refused(_))) && is_edited(folder) {
             note!(
                 "The model in {} was edited. Delete that folder to start afresh.",
@@ -112,6 +114,7 @@ fn is_edited(folder: &Path) -> bool {
 
 async fn show(
     step: &Step,
+    target: &Target,
     project: &Project,
     gateway: &mut GatewayClient,
     out: &mut io::Stdout,
@@ -123,7 +126,8 @@ async fn show(
         writeln!(out)?;
     }
     match step.action {
-        Action::Datasets => datasets::show(project, gateway, out).await,
+        Action::Automatic => automatic::show(project.folder()).await,
+        Action::Datasets => datasets::show(target, project, gateway, out).await,
         Action::LateData => late_data::show(project, gateway, out).await,
         Action::Pipelines => playback::show(project).await,
         Action::Query(sql) => query::answer(gateway, sql, &[], Format::Table, out).await.map(drop),

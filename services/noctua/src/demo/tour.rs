@@ -16,6 +16,8 @@ pub(super) enum Action {
     LateData,
     /// Two stages of SQL, run before and after late rows.
     Pipelines,
+    /// Two workloads in turn, and the rollups that are built for them.
+    Automatic,
 }
 
 pub(super) const STEPS: &[Step] = &[
@@ -98,5 +100,9 @@ ORDER BY 1",
     Step {
         title: "Pipelines keep tables current. A play 29 days late is counted, and no old one is read.",
         action: Action::Pipelines,
+    },
+    Step {
+        title: "Nobody has to write a rollup. Noctua builds what queries call for, and follows them.",
+        action: Action::Automatic,
     },
 ];
