@@ -105,6 +105,25 @@ fn mistakes_are_refused_with_their_fix() {
 }
 
 #[test]
+fn validate_checks_pipelines_as_far_as_their_tables_exist() {
+    let project = playback();
+    let refusal = |from, to| {
+        project.write("pipelines/playback.yaml", example().replace(from, to));
+        project.run(&["validate"]).refused()
+    };
+    assert!(refusal("", "").contains("there is no table playback.raw"));
+    play(&project, 1, 10);
+    assert!(project.run(&["validate"]).ok().ends_with("checked 2 pipelines\n"));
+    assert!(refusal("pattern: keys", "pattern: key").contains("found `key`"));
+    assert!(refusal("title_id", "title").contains("`title_id`"));
+    assert!(refusal("seconds > 86400", "second > 86400").contains("the audit cannot run"));
+
+    project.write("pipelines/playback.yaml", example());
+    project.run(&["pipeline", "run"]).ok();
+    assert!(refusal("SUM(seconds)", "SUM(second)").contains("did you mean `seconds`?"));
+}
+
+#[test]
 fn processes_that_race_publish_each_change_once() {
     let project = playback();
     for round in 1..=3 {

@@ -167,8 +167,34 @@ fn suggest_reset(error: noctua_lake::Error, consumer: &str) -> Error {
         Break::RolledBack => "`everything`, or a snapshot that is still in its history",
         _ => "`everything` to process it afresh, or `now` to accept the gap",
     };
+    let table = as_argument(table);
     let help = format!(
         "run `noctua capture reset --consumer {consumer} --table {table} --to PLACE`, with {places}"
     );
     Error::from(error).with_help(help)
+}
+
+/// A name as it must be typed into a shell.
+fn as_argument(table: &TableName) -> String {
+    let plain = table.to_string();
+    let is_word = |c: char| c.is_alphanumeric() || matches!(c, '_' | '.');
+    if plain.chars().all(is_word) && plain.parse().is_ok_and(|read: TableName| read == *table) {
+        return plain;
+    }
+    let quoted = |part: &str| part.replace('"', "\"\"").replace('\'', r"'\''");
+    format!(r#"'"{}"."{}"'"#, quoted(&table.namespace), quoted(&table.name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_quoted_for_sql_and_the_shell_only_if_it_must_be() {
+        let typed =
+            |name: &str| as_argument(&TableName { namespace: "a".into(), name: name.into() });
+        assert_eq!(typed("orders"), "a.orders");
+        assert_eq!(typed("b.c"), r#"'"a"."b.c"'"#);
+        assert_eq!(typed(r#"Jo's "x""#), r#"'"a"."Jo'\''s ""x"""'"#);
+    }
 }

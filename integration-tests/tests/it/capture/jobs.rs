@@ -116,6 +116,18 @@ fn a_job_that_is_cut_short_commits_nothing_though_it_exits_with_zero() {
     assert_eq!(shop.peek(ORDERS), [1, 2]);
 }
 
+#[test]
+fn stopping_a_script_stops_the_step_that_it_is_at() {
+    let shop = Shop::new();
+    let step = "trap 'echo stopped; exit' TERM; echo started; read _";
+    let mut runner = shop.start_job(ORDERS, &format!("sh -c \"{step}\"; echo next"));
+    let mut lines = BufReader::new(runner.stdout.take().unwrap()).lines().map(Result::unwrap);
+    assert_eq!(lines.next().unwrap(), "started");
+    shop.0.shell(&format!("kill -TERM {}", runner.id())).ok();
+    assert_says(&outcome(runner).refused(), &["interrupted"]);
+    assert_eq!(lines.collect::<Vec<_>>(), ["stopped"]);
+}
+
 #[tokio::test]
 async fn a_capture_is_renewed_while_its_runner_lives_and_lapses_once_it_is_killed() {
     let shop = Shop::new();

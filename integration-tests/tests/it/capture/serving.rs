@@ -3,6 +3,7 @@
 use noctua_api::v1::incremental_capture_service_server::SERVICE_NAME;
 use noctua_api::{Error, ErrorKind, capture_client, v1};
 use serde_json::Value;
+use sqlx::{Connection, Executor, SqliteConnection};
 use tonic::{Code, Streaming};
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
@@ -90,6 +91,30 @@ async fn a_server_clears_an_abandoned_capture_unasked() {
     let _service = shop.serve();
     eventually("the change table is dropped", async || !shop.has_table(change_table(&capture)))
         .await;
+}
+
+#[tokio::test]
+async fn a_capture_whose_caller_has_gone_does_not_block_its_consumer() {
+    let shop = Shop::new();
+    let service = shop.serve();
+    let is_open = || {
+        shop.json(&format!("list --format json --server {}", service.url))["rows"][0][4].is_string()
+    };
+
+    // The capture cannot tag its snapshot while another writer holds the catalog.
+    let url = format!("sqlite:{}", shop.0.path().join(".noctua/catalog.db").display());
+    let mut catalog = SqliteConnection::connect(&url).await.unwrap();
+    catalog.execute("BEGIN IMMEDIATE").await.unwrap();
+    let begin = format!("capture begin {ORDERS} --server {}", service.url);
+    let mut caller = shop.0.command(&begin.split(' ').collect::<Vec<_>>()).spawn().unwrap();
+    eventually("the capture opens", async || is_open()).await;
+    caller.kill().unwrap();
+    caller.wait().unwrap();
+    assert!(is_open());
+    catalog.close().await.unwrap();
+
+    eventually("the capture is given up", async || !is_open()).await;
+    assert_eq!(shop.peek(ORDERS), [1, 2]);
 }
 
 #[tokio::test]

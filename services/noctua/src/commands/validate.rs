@@ -1,13 +1,14 @@
-//! `noctua validate`: every fault of the model, at once.
+//! `noctua validate`: every fault of the model and the pipelines, at once.
 
 use std::io::{self, Write};
 
 use clap::Args;
 use noctua_api::DuplicateKey;
 use noctua_api::v1::ValidateRequest;
-use noctua_model::Fault;
+use noctua_model::{Fault, ModelFile};
 use noctua_runtime::Project;
 
+use super::pipeline;
 use crate::failure::Failure;
 use crate::report::Report;
 use crate::target::Target;
@@ -22,8 +23,28 @@ pub(crate) struct Validate {
 
 impl Validate {
     pub(crate) async fn run(self, target: &Target) -> Result<(), Failure> {
+        let project = Project::open(target.folder())?;
+        let (files, is_local) = (project.model_files()?, target.server.is_none());
+        let pipelines = pipeline::validate(&project, is_local).await;
+        // A project may have pipelines and no model.
+        let model = match is_local && files.is_empty() && !matches!(pipelines, Ok(0)) {
+            true => Ok(()),
+            false => self.check_model(target, &files).await,
+        };
+        match (model, pipelines) {
+            (Ok(()), Ok(0)) => Ok(()),
+            (Ok(()), Ok(found)) => {
+                Ok(writeln!(io::stdout(), "checked {}", count(found as u64, "pipeline"))?)
+            }
+            (Err(Failure::Refused(model)), Err(Failure::Refused(pipelines))) => {
+                Err(Failure::Refused(model.into_iter().chain(pipelines).collect()))
+            }
+            (Err(failure), _) | (_, Err(failure)) => Err(failure),
+        }
+    }
+
+    async fn check_model(&self, target: &Target, files: &[ModelFile]) -> Result<(), Failure> {
         let mut gateway = target.gateway().await?;
-        let files = Project::open(target.folder())?.model_files()?;
         // With no files, the gateway checks the model that it serves.
         let subject = match (files.is_empty(), &target.server, &target.project) {
             (false, ..) => "the model",
@@ -44,7 +65,7 @@ impl Validate {
         let duplicates = noctua_api::all::<_, DuplicateKey>(verdict.duplicate_keys);
         let duplicates = duplicates.into_iter().map(noctua_api::Error::from);
         let mut reports: Vec<_> = faults
-            .map(|fault| Report::fault_in(&fault, &files))
+            .map(|fault| Report::fault_in(&fault, files))
             .chain(duplicates.map(|error| Report::new(error.message).help(error.help)))
             .collect();
         if !reports.is_empty() {

@@ -7,7 +7,7 @@ mod watch;
 use clap::{Args, Subcommand};
 use noctua_pipeline::Backfill;
 
-pub(crate) use self::session::Session;
+pub(crate) use self::session::{Session, validate};
 use crate::failure::Failure;
 use crate::output::Format;
 use crate::target::Target;

@@ -32,7 +32,7 @@ impl Session {
     ) -> Result<Self, Failure> {
         let project = Project::open(folder)?;
         let files = project.pipeline_files()?;
-        let pipelines = read(&project, &files, &parameters)?;
+        let pipelines = require_some(&project, read(&files, &parameters)?)?;
         let lake = project.open_lake().await?;
         let config = &project.config().engine;
         let limits = EmbeddedConfig {
@@ -50,7 +50,7 @@ impl Session {
         let files = self.project.pipeline_files()?;
         if files != self.files {
             self.files = files;
-            self.pipelines = read(&self.project, &self.files, &self.parameters)?;
+            self.pipelines = require_some(&self.project, read(&self.files, &self.parameters)?)?;
         }
         Ok(())
     }
@@ -75,6 +75,23 @@ impl Session {
         let origin = self.named(name)?;
         let downstream = self.pipelines.downstream(origin).into_iter().map(|stage| (stage, None));
         self.run_in_order([(origin, Some(backfill))].into_iter().chain(downstream)).await
+    }
+
+    /// What does not fit the tables. A stage is passed over until its upstream is built as defined.
+    async fn misfits(&self) -> Vec<Report> {
+        let (mut unbuilt, mut reports) = (Vec::<&Pipeline>::new(), Vec::new());
+        for pipeline in self.pipelines.all() {
+            if !unbuilt.iter().any(|upstream| pipeline.follows(upstream))
+                && let Err(error) = pipeline.check(&self.runner).await
+            {
+                reports.push(self.report(pipeline, error));
+            }
+            let survey = self.runner.survey(&pipeline.recipe(None)).await;
+            if survey.ok().is_none_or(|survey| survey.target.is_none() || survey.redefined) {
+                unbuilt.push(pipeline);
+            }
+        }
+        reports
     }
 
     /// A failure holds back the stages that depend on it, and no others.
@@ -138,24 +155,35 @@ impl Session {
     }
 }
 
-fn read(
-    project: &Project,
-    files: &[ModelFile],
-    parameters: &[(String, String)],
-) -> Result<Pipelines, Failure> {
-    match noctua_pipeline::read(files, parameters) {
-        Ok(pipelines) if pipelines.all().is_empty() => {
-            let report = Report::new(format!("no pipelines in {}", project.folder().display()));
-            Err(report.help(Some("declare them in YAML files under pipelines/")).into())
+/// How many pipelines the project has, or their faults. With `on_tables`, those too that show only
+/// against its lake.
+pub(crate) async fn validate(project: &Project, on_tables: bool) -> Result<usize, Failure> {
+    let files = project.pipeline_files()?;
+    let pipelines = read(&files, &[])?.all().len();
+    if on_tables && pipelines > 0 {
+        let reports = Session::open(project.folder(), Vec::new()).await?.misfits().await;
+        if !reports.is_empty() {
+            return Err(Failure::Refused(reports));
         }
-        Ok(pipelines) => Ok(pipelines),
-        Err(Unreadable::Parameter(error)) => {
-            Err(Report::new(error.message).help(error.help).into())
-        }
-        Err(Unreadable::Faults(faults)) => Err(Failure::Refused(
-            faults.iter().map(|fault| Report::fault_in(fault, files)).collect(),
-        )),
     }
+    Ok(pipelines)
+}
+
+fn read(files: &[ModelFile], parameters: &[(String, String)]) -> Result<Pipelines, Failure> {
+    noctua_pipeline::read(files, parameters).map_err(|error| match error {
+        Unreadable::Parameter(error) => Report::new(error.message).help(error.help).into(),
+        Unreadable::Faults(faults) => {
+            Failure::Refused(faults.iter().map(|fault| Report::fault_in(fault, files)).collect())
+        }
+    })
+}
+
+fn require_some(project: &Project, pipelines: Pipelines) -> Result<Pipelines, Failure> {
+    if pipelines.all().is_empty() {
+        let report = Report::new(format!("no pipelines in {}", project.folder().display()));
+        return Err(report.help(Some("declare them in YAML files under pipelines/")).into());
+    }
+    Ok(pipelines)
 }
 
 fn describe(pipeline: &Pipeline, published: &Published) -> String {

@@ -59,7 +59,10 @@ pub(super) async fn show(
 fn work(survey: &Survey) -> Option<(&'static str, String)> {
     match &survey.state {
         State::Unbuilt => Some(("not built", String::new())),
-        State::Foreign => Some(("blocked", "another writer changed the target".to_owned())),
+        State::Foreign => Some((
+            "blocked",
+            "another writer changed the target, or its history expired".to_owned(),
+        )),
         _ if survey.redefined => Some(("to rebuild", "the definition changed".to_owned())),
         State::Lost(reason) => Some(("to rebuild", reason.clone())),
         State::Behind(changes) => {
