@@ -20,7 +20,7 @@ fn needs(grain: &str, metric: &str, condition: &str) -> Vec<Need> {
 #[track_caller]
 fn check(grain: &str, metric: &str, condition: &str, expected: &[&str]) {
     let bound = |at: Moment| {
-        let text = at.is_finite().then(|| Written::Instant(at).to_string()).unwrap_or_default();
+        let text = if at.is_finite() { Written::Instant(at).to_string() } else { String::new() };
         text.get(..16).unwrap_or_default().replace("T00:00", "")
     };
     let scan = |need: &Need| {
