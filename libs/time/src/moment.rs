@@ -55,7 +55,8 @@ impl Moment {
     }
 
     /// The start of its bucket, on a clock that never changes.
-    pub(crate) fn floor(self, grain: Grain) -> Self {
+    #[must_use]
+    pub fn floor(self, grain: Grain) -> Self {
         let Some(time) = self.calendar() else { return self.settled() };
         let first_of = |month0: u32| NaiveDate::from_ymd_opt(time.year(), month0 + 1, 1);
         let day = match grain {

@@ -5,6 +5,7 @@ mod functions;
 mod guards;
 mod nesting;
 mod output;
+mod partitions;
 mod pieces;
 mod session;
 mod totals;
@@ -108,7 +109,7 @@ async fn start(session: &SessionState, sql: &str) -> Result<Batches, Error> {
         .map_err(|_| only_queries())?;
     yield_now().await;
 
-    let plan = session.optimize(&plan).map_err(failure::of)?;
+    let plan = session.optimize(&plan).and_then(partitions::by_columns).map_err(failure::of)?;
     yield_now().await;
 
     let plan =

@@ -5,6 +5,7 @@
 mod changes;
 mod deletes;
 mod evolution;
+mod functions;
 mod harness;
 mod missing_columns;
 mod numbers;

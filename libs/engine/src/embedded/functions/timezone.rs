@@ -44,12 +44,7 @@ impl ScalarUDFImpl for Timezone {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        let zone = match &call.args[0] {
-            ColumnarValue::Scalar(name) => {
-                name.try_as_str().flatten().and_then(|name| name.parse().ok())
-            }
-            ColumnarValue::Array(_) => None,
-        };
+        let zone = super::text(&call.args[0]).and_then(|name| name.parse().ok());
         let zone = zone.ok_or_else(|| exec_datafusion_err!("TIMEZONE needs the name of a zone"))?;
         let from = call.args[1].data_type();
         let convert = match from {
