@@ -106,6 +106,24 @@ def ask(project, count):
     return queries
 
 
+def call(server, method, request):
+    method = f"noctua.v1.QueryHistoryService/{method}"
+    command = [
+        "grpcurl",
+        "-plaintext",
+        "-d",
+        json.dumps(request),
+        server.address,
+        method,
+    ]
+    return json.loads(subprocess.check_output(command))
+
+
+def event(time, **fields):
+    identity = {"version": 1, "id": str(uuid.uuid4()), "time": time.isoformat()}
+    return identity | {"outcome": "OUTCOME_ANSWERED"} | fields
+
+
 def found(project):
     return [event["sql"] for event in project.history()]
 
@@ -119,23 +137,10 @@ def test_each_day_has_a_mapped_index_until_it_is_past_retention(
     def indices():
         return set(opensearch("GET", f"/{project.index}-*/_alias"))
 
-    def event(days_ago):
-        time = (now - timedelta(days=days_ago)).isoformat()
-        return {
-            "version": 1,
-            "id": str(uuid.uuid4()),
-            "time": time,
-            "sql": "x",
-            "outcome": 1,
-        }
-
     now = datetime.now(UTC)
     ingester = project.serve("noctua-query-history-ingester")
-    request = json.dumps({"events": [event(days) for days in (0, 2, 10, 100)]})
-    method = "noctua.v1.QueryHistoryService/Record"
-    subprocess.run(
-        ["grpcurl", "-plaintext", "-d", request, ingester.address, method], check=True
-    )
+    events = [event(now - timedelta(days=days)) for days in (0, 2, 10, 100)]
+    call(ingester, "Record", {"events": events})
     eventually(lambda: project.status()["unindexed"] == 0)
     assert indices() == {index(0), index(2), index(10)}
     mapping = opensearch("GET", f"/{index(2)}/_mapping")[index(2)]["mappings"]
@@ -248,3 +253,26 @@ def test_a_bulk_whose_answer_is_lost_is_stored_once(project, front):
     assert "504" in project.run("history").stderr
     assert found(project) == queries
     assert (len(front.bulks), project.status()["rejected"]) == (2, 0)
+
+
+def test_the_workload_comes_in_smaller_pages_if_the_server_allows_few_buckets(
+    project, opensearch
+):
+    ingester = project.serve("noctua-query-history-ingester")
+    sources, request, shapes = [f"source{n:02}" for n in range(20)], {}, []
+    scans = [{"shape": {"eventSource": source}} for source in sources]
+    call(ingester, "Record", {"events": [event(datetime.now(UTC), scans=scans)]})
+    opensearch("PUT", "/_cluster/settings", {"transient": {"search.max_buckets": 25}})
+    try:
+        while True:
+            page = call(ingester, "Workload", request)
+            assert len(page.get("shapes", [])) < len(sources)
+            shapes += page.get("shapes", [])
+            if "nextPageToken" not in page:
+                break
+            request = {"pageToken": page["nextPageToken"]}
+    finally:
+        opensearch(
+            "PUT", "/_cluster/settings", {"transient": {"search.max_buckets": None}}
+        )
+    assert sorted(usage["shape"]["eventSource"] for usage in shapes) == sources

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{AnyConnection, AnyPool, Connection, Executor};
+use sqlx::{AnyConnection, AnyPool, ConnectOptions, Connection, Executor};
 
 use crate::{Error, Result, migrations};
 
@@ -37,7 +37,9 @@ impl State {
             Some(("postgres" | "postgresql", _)) => (Backend::Postgres, uri.to_owned()),
             _ => return Err(unusable("its URL must start with `sqlite:` or `postgres:`")),
         };
-        let options = AnyConnectOptions::from_str(&url).map_err(unusable)?;
+        // Else sqlx warns of each statement that takes a second, as one that waits for a lock may.
+        let options =
+            AnyConnectOptions::from_str(&url).map_err(unusable)?.disable_statement_logging();
 
         // A pool would retry a refused connection for half a minute, and then not say why.
         let connecting = AnyConnection::connect_with(&options);

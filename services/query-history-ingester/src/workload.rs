@@ -39,14 +39,7 @@ pub(crate) struct Findings {
 pub(crate) struct Scanned {
     pub(crate) id: i64,
     pub(crate) shape: Vec<u8>,
-    pub(crate) served: Vec<Served>,
-}
-
-/// A shape's scans of one service.
-pub(crate) struct Served {
-    pub(crate) total: Tally,
-    /// By the start of the period.
-    pub(crate) periods: BTreeMap<Time, u64>,
+    pub(crate) tallies: Vec<Tally>,
 }
 
 impl History {
@@ -60,17 +53,17 @@ impl History {
             None => survey.of_log(self.state().await?).await?,
         };
         let (mut shapes, mut bytes, mut last) = (Vec::new(), 0, None);
-        for Scanned { id, shape, mut served } in found {
+        for Scanned { id, shape, mut tallies } in found {
             if bytes >= PAGE_BYTES {
                 may_be_more = true;
                 break;
             }
-            served.sort_by(|a, b| a.total.service.cmp(&b.total.service));
-            let served = served.into_iter().map(Served::into_usage).collect::<Result<_>>()?;
-            let usage = ShapeUsage { shape: Some(decode(&shape)?), served };
-            (bytes, last) = (bytes + usage.encoded_len(), Some(id));
+            tallies.sort_by(|a, b| a.service.cmp(&b.service));
+            let served = tallies.into_iter().map(usage).collect::<Result<_>>()?;
+            let shape = ShapeUsage { shape: Some(decode(&shape)?), served };
+            (bytes, last) = (bytes + shape.encoded_len(), Some(id));
             // Retention may have taken its scans since the shape was found.
-            shapes.extend(Some(usage).filter(|usage| !usage.served.is_empty()));
+            shapes.extend(Some(shape).filter(|shape| !shape.served.is_empty()));
         }
         let next_page_token = last.filter(|_| may_be_more).map(|id| id.to_string());
         Ok(WorkloadResponse { shapes, next_page_token: next_page_token.unwrap_or_default() })
@@ -114,54 +107,29 @@ impl Survey {
         let bytes: usize = shapes.iter().map(|(_, shape)| shape.len()).sum();
         let may_be_more = shapes.len() == self.shapes as usize || bytes >= PAGE_BYTES;
 
-        let mut served = BTreeMap::<i64, BTreeMap<Vec<u8>, Served>>::new();
+        let mut tallies = BTreeMap::<i64, Vec<Tally>>::new();
         if let (Some(&(first, _)), Some(&(last, _))) = (shapes.first(), shapes.last()) {
             for tally in state.history_tallies(&self.times, self.period, first..=last).await? {
-                let millis = tally.last_time.timestamp_millis();
-                let start = time::at(millis - millis % self.period.num_milliseconds());
-                let services = served.entry(tally.shape_id).or_default();
-                match services.get_mut(&tally.service) {
-                    Some(served) => served.add(start, &tally),
-                    None => {
-                        let periods = BTreeMap::from([(start, tally.scans)]);
-                        services.insert(tally.service.clone(), Served { total: tally, periods });
-                    }
-                }
+                tallies.entry(tally.shape_id).or_default().push(tally);
             }
         }
-        let scanned = |(id, shape)| {
-            let served = served.remove(&id).unwrap_or_default().into_values().collect();
-            Scanned { id, shape, served }
-        };
+        let scanned =
+            |(id, shape)| Scanned { id, shape, tallies: tallies.remove(&id).unwrap_or_default() };
         Ok(Findings { shapes: shapes.into_iter().map(scanned).collect(), may_be_more })
     }
 }
 
-impl Served {
-    fn add(&mut self, period: Time, tally: &Tally) {
-        self.periods.insert(period, tally.scans);
-        let total = &mut self.total;
-        total.last_time = total.last_time.max(tally.last_time);
-        total.scans += tally.scans;
-        total.bytes += tally.bytes;
-        total.seconds += tally.seconds;
-        total.spans += tally.spans;
-        total.span_seconds += tally.span_seconds;
-    }
-
-    fn into_usage(self) -> Result<ServedUsage> {
-        let Self { total, periods } = self;
-        let period = |(start, scans)| PeriodUsage { start: Some(time::written(start)), scans };
-        let duration = Duration::try_from_secs_f64(total.seconds).ok();
-        Ok(ServedUsage {
-            scans: total.scans,
-            periods: periods.into_iter().map(period).collect(),
-            bytes: total.bytes.round() as u64,
-            duration: duration.and_then(|duration| duration.try_into().ok()),
-            last_time: Some(time::written(total.last_time)),
-            bounded_scans: total.spans,
-            bounded_seconds: total.span_seconds,
-            ..decode(&total.service)?
-        })
-    }
+fn usage(tally: Tally) -> Result<ServedUsage> {
+    let period = |(start, scans)| PeriodUsage { start: Some(time::written(start)), scans };
+    let duration = Duration::try_from_secs_f64(tally.seconds).ok();
+    Ok(ServedUsage {
+        scans: tally.periods.values().sum(),
+        periods: tally.periods.into_iter().map(period).collect(),
+        bytes: tally.bytes.round() as u64,
+        duration: duration.and_then(|duration| duration.try_into().ok()),
+        last_time: Some(time::written(tally.last_time)),
+        bounded_scans: tally.spans,
+        bounded_seconds: tally.span_seconds,
+        ..decode(&tally.service)?
+    })
 }

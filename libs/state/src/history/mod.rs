@@ -7,6 +7,7 @@ mod append;
 mod read;
 mod upkeep;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use chrono::{DateTime, Utc};
@@ -80,7 +81,7 @@ pub struct Search {
     pub after: Option<(DateTime<Utc>, Uuid)>,
 }
 
-/// The scans of one shape and service in one period.
+/// The scans of one shape and service.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Tally {
     /// As in [`Scan`].
@@ -89,8 +90,8 @@ pub struct Tally {
     pub service: Vec<u8>,
     /// When the latest happened.
     pub last_time: DateTime<Utc>,
-    /// How many there are.
-    pub scans: u64,
+    /// How many there are in each period that has any, by its start.
+    pub periods: BTreeMap<DateTime<Utc>, u64>,
     /// In all.
     pub bytes: f64,
     /// In all.

@@ -86,12 +86,20 @@ impl State {
         period: TimeDelta,
         shape_ids: RangeInclusive<i64>,
     ) -> Result<Vec<Tally>> {
-        let rows: Vec<(i64, Vec<u8>, i64, i64, f64, f64, i64, f64)> = sqlx::query_as(
-            "SELECT shape, service, MAX(happened_at), COUNT(*), SUM(bytes), SUM(seconds),
-                CAST(SUM(spans) AS BIGINT), SUM(span_seconds)
-             FROM noctua_history_scans
-             WHERE shape BETWEEN $1 AND $2 AND happened_at >= $3 AND happened_at < $4
-             GROUP BY shape, service, happened_at / $5",
+        // Periods come as text, `START:SCANS`, since a row for each would cost more than the counting.
+        let rows: Vec<TallyRow> = sqlx::query_as(
+            "SELECT shape, service, MAX(latest),
+                string_agg(CAST(period * $5 AS TEXT) || ':' || CAST(scans AS TEXT), ' '),
+                SUM(bytes), SUM(seconds), CAST(SUM(spans) AS BIGINT), SUM(span_seconds)
+             FROM (
+                SELECT shape, service, happened_at / $5 AS period, COUNT(*) AS scans,
+                    MAX(happened_at) AS latest, SUM(bytes) AS bytes, SUM(seconds) AS seconds,
+                    SUM(spans) AS spans, SUM(span_seconds) AS span_seconds
+                FROM noctua_history_scans
+                WHERE shape BETWEEN $1 AND $2 AND happened_at >= $3 AND happened_at < $4
+                GROUP BY 1, 2, 3
+             ) AS periods
+             GROUP BY shape, service",
         )
         .bind(shape_ids.start())
         .bind(shape_ids.end())
@@ -100,13 +108,8 @@ impl State {
         .bind(period.num_milliseconds())
         .fetch_all(&self.pool)
         .await?;
-        let tallies = rows.into_iter().map(|row| {
-            let (shape_id, service, last, scans, bytes, seconds, spans, span_seconds) = row;
-            let (scans, spans) = (scans.unsigned_abs(), spans.unsigned_abs());
-            let last_time = DateTime::from_timestamp_millis(last).unwrap_or_default();
-            Tally { shape_id, service, last_time, scans, bytes, seconds, spans, span_seconds }
-        });
-        Ok(tallies.collect())
+        let tallies = rows.into_iter().map(tally).collect::<Option<_>>();
+        Ok(tallies.ok_or_else(|| sqlx::Error::Decode("a time is out of range".into()))?)
     }
 
     /// How many events are known never to have reached the log.
@@ -125,6 +128,19 @@ impl State {
         }
         Ok(found)
     }
+}
+
+type TallyRow = (i64, Vec<u8>, i64, String, f64, f64, i64, f64);
+
+fn tally(row: TallyRow) -> Option<Tally> {
+    let (shape_id, service, latest, periods, bytes, seconds, spans, span_seconds) = row;
+    let period = |text: &str| {
+        let (start, scans) = text.split_once(':')?;
+        Some((DateTime::from_timestamp_millis(start.parse().ok()?)?, scans.parse().ok()?))
+    };
+    let periods = periods.split(' ').map(period).collect::<Option<_>>()?;
+    let (last_time, spans) = (DateTime::from_timestamp_millis(latest)?, spans.unsigned_abs());
+    Some(Tally { shape_id, service, last_time, periods, bytes, seconds, spans, span_seconds })
 }
 
 type Select<'q> = QueryAs<'q, Any, Numbered, AnyArguments<'q>>;

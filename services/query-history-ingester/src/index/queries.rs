@@ -18,7 +18,7 @@ use crate::Result;
 use crate::filter::{Filter, Term};
 use crate::search::Page;
 use crate::time::{self, Time};
-use crate::workload::{Findings, Scanned, Served, Survey};
+use crate::workload::{Findings, Scanned, Survey};
 
 /// More than any shape has, so that none is left out.
 const SERVICES: u32 = 10_000;
@@ -169,7 +169,6 @@ struct ShapeBucket {
 #[derive(Deserialize)]
 struct ServiceBucket {
     key: String,
-    doc_count: u64,
     periods: Buckets<PeriodBucket>,
     last: Metric,
     bytes: Metric,
@@ -206,25 +205,24 @@ impl ShapeBucket {
     fn read(self) -> Result<Scanned> {
         let id = i64::from_str_radix(&self.key, 16).map_err(|_| foreign())?;
         let shape = self.example.stored("shape")?.pop().ok_or_else(foreign)?;
-        let served = self.services.buckets.into_iter().map(|service| service.read(id));
-        Ok(Scanned { id, shape, served: served.collect::<Result<_>>()? })
+        let tallies = self.services.buckets.into_iter().map(|service| service.read(id));
+        Ok(Scanned { id, shape, tallies: tallies.collect::<Result<_>>()? })
     }
 }
 
 impl ServiceBucket {
-    fn read(self, shape_id: i64) -> Result<Served> {
-        let total = Tally {
+    fn read(self, shape_id: i64) -> Result<Tally> {
+        let periods = self.periods.buckets.iter().map(|p| (time::at(p.key), p.doc_count));
+        Ok(Tally {
             shape_id,
             service: decoded(&self.key)?,
             last_time: time::at(self.last.value as i64),
-            scans: self.doc_count,
+            periods: periods.collect(),
             bytes: self.bytes.value,
             seconds: self.seconds.value,
             spans: self.spans.count,
             span_seconds: self.spans.sum.unwrap_or_default(),
-        };
-        let periods = self.periods.buckets.iter().map(|p| (time::at(p.key), p.doc_count));
-        Ok(Served { total, periods: periods.collect() })
+        })
     }
 }
 
