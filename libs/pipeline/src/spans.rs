@@ -105,7 +105,7 @@ impl Spans {
 
     /// Widens times to whole buckets of UTC.
     #[must_use]
-    pub fn aligned(self, grain: Grain) -> Self {
+    pub(crate) fn aligned(self, grain: Grain) -> Self {
         let bucket = |micros| bucket(micros, grain);
         self.on_calendar().map(|start| bucket(start).start, |end| bucket(end - 1).end)
     }

@@ -110,7 +110,7 @@ impl Workspace {
 
     /// Computes an answer once, into files, so that several queries can read it whatever its size.
     /// `inspect` sees each batch on its way.
-    pub async fn materialize(
+    pub(crate) async fn materialize(
         &mut self,
         query: &Query,
         mut inspect: impl FnMut(&RecordBatch) + Send,
