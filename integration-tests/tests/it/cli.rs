@@ -166,7 +166,9 @@ fn a_long_answer_is_whole_or_visibly_not() {
     project.load("a.b", &format!("n\n{numbers}oops\n"), &["--types", "n=TEXT"]);
     assert_eq!(project.rows("SELECT n FROM a.b").as_array().unwrap().len(), 50_001);
 
-    let run = project.run(&["query", "SELECT CAST(n AS BIGINT) FROM a.b", "--format", "json"]);
+    let failing = ["query", "SELECT CAST(n AS BIGINT) FROM a.b", "--format", "json"];
+    assert_eq!(project.run(&failing).stdout, "", "an answer small enough to keep is held back");
+    let run = project.run(&[&failing[..], &["--set", "cache=false"]].concat());
     assert!(run.stdout.starts_with("{\"columns\""), "the first rows were not streamed");
     assert!(serde_json::from_str::<Value>(&run.stdout).is_err());
     assert_mentions(&run.refused(), &["oops"]);

@@ -12,6 +12,10 @@ use crate::plan::{Plan, Question};
 /// The pauses before each new attempt after a conflict, in milliseconds.
 const RETRY_PAUSES: [u64; 6] = [0, 50, 150, 300, 500, 1000];
 
+/// After this many failures, a dataset is blamed only by name. The query itself may be at fault,
+/// and must not run once for every dataset that fits it.
+const GUESSES: usize = 2;
+
 /// The attempts at one query.
 pub(crate) struct Attempts<'a> {
     gateway: &'a Gateway,
@@ -37,17 +41,21 @@ impl<'a> Attempts<'a> {
 
     /// Takes note that `plan` ended in `error`, and gives that back unless another could do better.
     ///
-    /// A dataset that the error names is passed over. If it names none, all are: whether the query
-    /// itself is at fault is then for the source's own tables to say.
+    /// The dataset that the error names is passed over, or else the only one that was read. Failing
+    /// that all are, and the source's own tables say whether the query itself is at fault.
     pub(crate) async fn recover(&mut self, plan: &Plan, error: Error) -> Result<(), Error> {
         use ErrorKind::{Conflict, Deadline, DuplicateKey, Memory};
         if error.kind == Conflict {
             return self.wait_out(error).await;
         }
         let is_hopeless = matches!(error.kind, Deadline | DuplicateKey | Memory);
-        let table = plan.optional_datasets().find(|table| error.message.contains(&table.name));
+        let read: Vec<_> = plan.optional_datasets().collect();
+        let table = match read[..] {
+            [only] if self.failures.len() < GUESSES => Some(only),
+            _ => read.iter().copied().find(|table| error.message.contains(&table.name)),
+        };
         let is_known = self.failures.iter().any(|failure| failure.table.as_ref() == table);
-        if is_hopeless || is_known || plan.optional_datasets().next().is_none() {
+        if is_hopeless || is_known || read.is_empty() {
             return Err(advise(&plan.selection.sources, error));
         }
         match table {

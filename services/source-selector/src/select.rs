@@ -216,7 +216,7 @@ fn cannot_serve(setting: &SourceSetting, need: &Need, refused: &[(String, Refusa
             let tier = setting.to_string().replace('_', " ");
             reasons.push(format!("event source `{}` has no {tier}", need.event_source));
         }
-        ..=MAX_REASONS => {}
+        1..=MAX_REASONS => {}
         all => reasons.push(format!("`noctua explain` gives the reasons for all {all}")),
     }
     no_source(setting, &reasons.join(". "))

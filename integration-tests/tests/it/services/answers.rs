@@ -36,8 +36,10 @@ async fn three_processes_give_the_rows_of_embedded_mode() {
         (by_month, json!([["2024-01-01", 2, 15.0], ["2024-02-01", 1, 40.0]])),
     ] {
         assert_eq!(gateway.rows(sql).await, expected);
-        let embedded = project.query(sql);
+        let mut embedded = project.query(sql);
         assert_eq!(embedded["rows"], expected);
+        // The gateway has just answered it.
+        embedded["cached"] = true.into();
         let remote = project.run(&["query", sql, "--format", "json", "--server", &gateway.url]);
         assert_eq!(serde_json::from_str::<Value>(&remote.ok()).unwrap(), embedded);
     }
@@ -77,7 +79,7 @@ async fn arrow_and_plain_rows_agree_on_every_type() {
 
     let (header, plain) = gateway.answer(query(&sql)).await.unwrap();
     let (arrow_header, arrow) = gateway.answer(arrow_query(&sql)).await.unwrap();
-    assert_eq!(header, arrow_header);
+    assert_eq!(v1::Header { cached: true, ..header.clone() }, arrow_header);
     let (rows, batches) = (plain_rows(plain), batches(arrow));
     assert_eq!((rows.len(), batches.len(), batches[0].num_rows()), (1, 1, 1));
     for (i, (sql, ty, (value, printed))) in cases.into_iter().enumerate() {
