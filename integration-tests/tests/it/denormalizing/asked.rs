@@ -59,8 +59,12 @@ async fn a_proposal_is_shown_built_used_measured_and_displaced() {
     assert_eq!(column(&shop.denormalize(&["--apply", &budget]), "action"), ["kept"]);
     shop.ask(&BY_PRODUCT, 35).await;
     let shifted = shop.denormalize(&["--apply", &budget]);
-    assert_eq!(column(&shifted, "action"), ["built", "retired"]);
-    assert_eq!(shop.source_of(shop.products())["name"], shifted[0]["name"]);
+    let [first, .., last] = &shifted[..] else { panic!("nothing was displaced") };
+    assert_eq!(
+        (&first["action"], &last["action"], &last["name"]),
+        (&json!("built"), &json!("retired"), &json!(name))
+    );
+    assert_eq!(shop.source_of(shop.products())["name"], first["name"]);
     assert_eq!(shop.source_of(shop.towns())["kind"], "live");
 }
 
@@ -82,7 +86,7 @@ async fn a_declared_dataset_is_neither_proposed_nor_touched() {
 #[tokio::test]
 async fn a_dimension_set_serves_what_needs_events_and_follows_the_model() {
     let shop = Shop::new().await;
-    shop.ask(&["SELECT shop__town, MEDIAN(amount) FROM magic.sales"], 9).await;
+    shop.ask(&["SELECT shop__town, MEDIAN(amount) FROM magic.sales GROUP BY 1"], 9).await;
     let built = shop.denormalize(&["--apply"]);
     assert_eq!(column(&built, "kind"), ["dimension_set"]);
 
@@ -90,8 +94,7 @@ async fn a_dimension_set_serves_what_needs_events_and_follows_the_model() {
     let rows = |scale: u32| {
         dear.iter().map(|(town, (_, orders))| json!([town.map(|it| it * scale), orders])).collect()
     };
-    let sql =
-        "SELECT shop__town, COUNT(*) FROM magic.sales WHERE amount > 990 ORDER BY 1 NULLS FIRST";
+    let sql = "SELECT shop__town, COUNT(*) FROM magic.sales WHERE amount > 990 GROUP BY 1 ORDER BY 1 NULLS FIRST";
     assert_eq!(shop.source_of((sql, rows(1)))["name"], built[0]["name"]);
 
     shop.project.write("model/shop.yaml", MODEL.replace("{town: town}", "{town: town * 2}"));

@@ -2,6 +2,8 @@
 
 use std::process::Stdio;
 
+use serde_json::json;
+
 use super::shop::{BY_PRODUCT, Shop, column, records};
 use crate::project::Run;
 use crate::server::Service;
@@ -13,8 +15,10 @@ async fn a_build_that_outgrows_the_budget_is_stopped_deleted_and_not_repeated() 
     // A component is reckoned as a number, and these are long texts that do not compress.
     let text = ["0.1", "0.2", "0.3", "0.4", "0.5", "0.6"]
         .map(|more| format!("CAST(SQRT(amount * shop + clerk + {more}) AS TEXT)"));
-    let sql =
-        format!("SELECT metric_time__day, product, MAX({}) FROM magic.sales", text.join(" || "));
+    let sql = format!(
+        "SELECT metric_time__day, product, MAX({}) FROM magic.sales GROUP BY 1, 2",
+        text.join(" || ")
+    );
     shop.ask(&[&sql], 6).await;
     let proposal = &shop.denormalize(&[])[0];
     let budget = format!("--budget={}B", proposal["bytes"].as_u64().unwrap() * 3 / 2);
@@ -50,7 +54,12 @@ async fn a_build_that_fails_says_why_and_is_not_tried_at_every_round() {
     shop.ask(&["SELECT metric_time__day, shop__town, AGG(orders) FROM magic.all"], 9).await;
     shop.project.load("s.shops", "shop,town\n1,4\n", &[]);
     assert!(shop.try_denormalize(&["--apply"]).refused().contains("shops"));
-    assert_eq!((shop.denormalize(&["--apply"]).len(), shop.datasets().len()), (0, 0));
+    // The same round went on to a rollup that holds the key, and so makes no join.
+    let next = shop.denormalize(&["--apply"]);
+    assert_eq!(
+        (column(&next, "action"), &next[0]["values"]),
+        (vec!["kept"], &json!(["sales.shop"]))
+    );
 }
 
 #[tokio::test]

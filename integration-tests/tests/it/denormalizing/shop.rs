@@ -45,7 +45,6 @@ pub(super) struct Sale {
     pub(super) shop: u32,
     pub(super) channel: u32,
     pub(super) product: u32,
-    pub(super) clerk: u32,
     pub(super) amount: u32,
 }
 
@@ -104,7 +103,7 @@ impl Shop {
                 [days, SHOPS + 1, 3, 18, 7, 1_000].map(|values| self.rng.random_range(0..values));
             let day = NaiveDate::from_ymd_opt(2024, 1, 1).unwrap() + Days::new(day.into());
             writeln!(csv, "{day},{shop},{channel},{product},{clerk},{amount}").unwrap();
-            self.sales.push(Sale { day, shop, channel, product, clerk, amount });
+            self.sales.push(Sale { day, shop, channel, product, amount });
         }
         self.project.load("s.sales", &csv, &["--partition-by", "month(sold_on)"]);
     }
