@@ -78,17 +78,34 @@ impl Sample {
                 *key = (key.rotate_left(26) ^ u64::from(code)).wrapping_mul(MIX);
             }
         }
-        let mut counts =
-            HashMap::<u64, u32, _>::with_capacity_and_hasher(keys.len(), FixedState::default());
-        keys.iter().for_each(|&key| *counts.entry(key).or_default() += 1);
-        let seen = |times| counts.values().filter(|&&count| count == times).count() as f64;
-        counts.len() as f64 + unseen(seen(1), seen(2), keys.len() as f64, events as f64)
+        let [once, twice, more] = occurrences(&keys).map(|groups| groups as f64);
+        once + twice + more + unseen(once, twice, keys.len() as f64, events as f64)
     }
 
     fn buckets(&self, grain: Grain) -> &Vec<Code> {
         let bucket = |time: &Option<Moment>| time.map(|time| self.axis.floor(grain, time));
         self.buckets[grain as usize].get_or_init(|| encode(self.times.iter().map(bucket)))
     }
+}
+
+/// How many of the distinct `keys` occur once, twice, and more often.
+///
+/// Most of a proposal's time is spent here. The keys are hashes already, so they index a table
+/// themselves.
+fn occurrences(keys: &[u64]) -> [u32; 3] {
+    let slots = (2 * keys.len()).next_power_of_two();
+    let (mut held, mut counts) = (vec![0; slots], vec![0_u8; slots]);
+    // How many keys have been met at least once, twice and thrice. The last place is not read.
+    let mut reached = [0; 4];
+    for &key in keys {
+        let mut slot = (key >> 40) as usize & (slots - 1);
+        while counts[slot] > 0 && held[slot] != key {
+            slot = (slot + 1) & (slots - 1);
+        }
+        reached[usize::from(counts[slot])] += 1;
+        (held[slot], counts[slot]) = (key, (counts[slot] + 1).min(3));
+    }
+    [reached[0] - reached[1], reached[1] - reached[2], reached[2]]
 }
 
 fn encode<T: Hash + Eq>(cells: impl Iterator<Item = T>) -> Vec<Code> {
@@ -133,6 +150,12 @@ mod tests {
             sample.insert(Expr::column(name), some.iter().map(|pair| pair[at].to_le_bytes()));
         }
         sample.groups(None, [0, 1], events) / all.iter().collect::<HashSet<_>>().len() as f64
+    }
+
+    #[test]
+    fn keys_that_share_a_slot_are_told_apart() {
+        assert_eq!(occurrences(&[0, 1, 2, 1, 3, 3, 3, 3, 3, u64::MAX, u64::MAX - 1]), [4, 1, 1]);
+        assert_eq!(occurrences(&[]), [0; 3]);
     }
 
     #[test]

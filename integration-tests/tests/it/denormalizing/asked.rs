@@ -97,10 +97,15 @@ async fn a_dimension_set_serves_what_needs_events_and_follows_the_model() {
     let sql = "SELECT shop__town, COUNT(*) FROM magic.sales WHERE amount > 990 GROUP BY 1 ORDER BY 1 NULLS FIRST";
     assert_eq!(shop.source_of((sql, rows(1)))["name"], built[0]["name"]);
 
-    shop.project.write("model/shop.yaml", MODEL.replace("{town: town}", "{town: town * 2}"));
-    assert_eq!(shop.source_of((sql, rows(2)))["kind"], "live");
+    shop.number_towns(3);
+    assert_eq!(shop.source_of((sql, rows(3)))["kind"], "live");
     shop.project.run(&["refresh"]).ok();
-    assert_eq!(shop.source_of((sql, rows(2)))["name"], built[0]["name"]);
+    assert_eq!(shop.source_of((sql, rows(3)))["name"], built[0]["name"]);
+
+    shop.project.write("model/shop.yaml", MODEL.replace("{town: town}", "{town: town * 2}"));
+    assert_eq!(shop.source_of((sql, rows(6)))["kind"], "live");
+    shop.project.run(&["refresh"]).ok();
+    assert_eq!(shop.source_of((sql, rows(6)))["name"], built[0]["name"]);
 
     shop.project.write("model/shop.yaml", MODEL.replace("{town: town}", "{city: town}"));
     let retired = shop.denormalize(&["--apply"]);

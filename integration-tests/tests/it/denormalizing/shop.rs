@@ -84,8 +84,7 @@ impl Shop {
         }
         shop.configure("denormalize: {every: never}\nrefresh: {every: never}");
         shop.project.write("model/shop.yaml", MODEL);
-        let towns: String = (0..SHOPS).map(|shop| format!("{shop},{}\n", shop % 5)).collect();
-        shop.project.load("s.shops", &format!("shop,town\n{towns}"), &[]);
+        shop.number_towns(1);
         shop.sell(SALES, 90);
         shop
     }
@@ -93,6 +92,13 @@ impl Shop {
     pub(super) fn configure(&self, lines: &str) {
         self.project
             .write("noctua.yaml", format!("{}\nsettings: {{cache: false}}\n{lines}", self.stores));
+    }
+
+    /// Loads the shops anew, with each town's number times `scale`.
+    pub(super) fn number_towns(&self, scale: u32) {
+        let rows: String =
+            (0..SHOPS).map(|shop| format!("{shop},{}\n", shop % 5 * scale)).collect();
+        self.project.load("s.shops", &format!("shop,town\n{rows}"), &["--mode", "replace"]);
     }
 
     /// Loads so many sales, on the year's first `days`.
