@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use chrono::Utc;
 use noctua_api::{Error, ErrorKind};
 
 use crate::query::{Query, Watermark};
@@ -97,6 +98,9 @@ impl World {
         tally: &mut Tally,
     ) -> Result<(), Box<Mismatch>> {
         tally.query(query);
+        // Where files' bounds tell nothing the watermark is now, which moves between answers.
+        let began = Some(Value::Instant(Utc::now().naive_utc()));
+        let is_now = |watermark: &Option<Value>| *watermark >= began;
         let mut oracle = None;
         for way in ways {
             let sql = way.sql(query);
@@ -116,7 +120,7 @@ impl World {
                 };
                 (answer.watermark.clone(), self.expected(query, cut))
             });
-            if answer.watermark != *watermark {
+            if answer.watermark != *watermark && !(is_now(&answer.watermark) && is_now(watermark)) {
                 let (expected, found) = (watermark.clone(), answer.watermark);
                 return Err(mismatch(Fault::WrongWatermark { expected, found }));
             }

@@ -23,8 +23,9 @@ mod terms;
 mod value;
 mod world;
 
-use std::env;
 use std::ops::Range;
+use std::sync::Mutex;
+use std::{env, thread};
 
 use tempfile::TempDir;
 
@@ -48,21 +49,36 @@ fn seeds() -> Range<u64> {
 
 #[test]
 fn every_source_agrees_with_the_oracle() {
-    let (mut tally, mut failed) = (Tally::default(), Vec::new());
-    for seed in seeds() {
-        let folder = TempDir::with_prefix(format!("simulation-{seed}-")).unwrap();
-        if let Err(failure) = run(seed, folder.path(), None, &mut tally) {
-            println!("{failure}Its project is kept in {}", folder.keep().display());
-            println!("Replay: SIMULATION_SEEDS={seed} cargo test -p noctua-simulation oracle\n");
-            failed.push(seed);
+    let (waiting, results) = (Mutex::new(seeds()), Mutex::new((Tally::default(), Vec::new())));
+    let next = || waiting.lock().unwrap().next();
+    let work = || {
+        while let Some(seed) = next() {
+            let mut own = Tally::default();
+            let has_passed = passes(seed, &mut own);
+            let (tally, failed) = &mut *results.lock().unwrap();
+            tally.include(own);
+            failed.extend((!has_passed).then_some(seed));
         }
-    }
+    };
+    let cores = thread::available_parallelism().unwrap().get();
+    thread::scope(|scope| (0..cores).for_each(|_| drop(scope.spawn(work))));
+
+    let (tally, failed) = results.into_inner().unwrap();
     println!("{tally}");
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
     // A replay of one seed need not reach everything.
     if seeds().count() > 1 {
         assert!(tally.gaps().is_empty(), "these never came up: {:?}", tally.gaps());
     }
+}
+
+/// Reports a failure at once, since a long run goes on.
+fn passes(seed: u64, tally: &mut Tally) -> bool {
+    let folder = TempDir::with_prefix(format!("simulation-{seed}-")).unwrap();
+    let Err(failure) = run(seed, folder.path(), None, tally) else { return true };
+    let replay = format!("SIMULATION_SEEDS={seed} cargo test -p noctua-simulation oracle");
+    println!("{failure}Its project is kept in {}\nReplay: {replay}\n", folder.keep().display());
+    false
 }
 
 #[test]

@@ -42,6 +42,10 @@ impl Tally {
         answer.served_by.iter().for_each(|source| self.add("Served by", source, 1));
     }
 
+    pub(crate) fn include(&mut self, other: Self) {
+        other.0.into_iter().for_each(|((heading, name), count)| self.add(heading, &name, count));
+    }
+
     /// The kinds of source that never served, and of step that never did anything.
     pub(crate) fn gaps(&self) -> Vec<String> {
         let sources = SOURCES.map(|source| ("Served by", source.to_owned()));
