@@ -143,6 +143,9 @@ impl<'a> Builder<'a> {
             _ if indented_with('\t') || indented_with('\u{a0}') => {
                 "indent with plain spaces".into()
             }
+            _ if let Some(at) = lines().position(|line| line.contains(":\u{a0}")) => {
+                format!("line {} has a no-break space after its colon: type a plain one", at + 1)
+            }
             Some(title) if !title.contains(':') => {
                 format!("if `{title}` is a title, start its line with # to make it a comment")
             }

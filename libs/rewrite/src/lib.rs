@@ -18,10 +18,12 @@ mod scan;
 mod validate;
 
 pub use datasets::{
-    Design, DesignError, Events, Input, TimeColumn, build, changed_buckets, contents, design, events,
-    sample,
+    Design, DesignError, Events, Input, TimeColumn, build, changed_buckets, contents, design,
+    events, sample,
 };
-pub use driver::{Analysis, Outcome, Physical, Request, Step, WantedTable, analyze, bind, fingerprint};
+pub use driver::{
+    Analysis, Outcome, Physical, Request, Step, WantedTable, analyze, bind, fingerprint,
+};
 pub use key_check::{KeyCheck, key_checks};
 pub use validate::validate;
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use noctua_model::{Dataset, Fault, Member, Metric, Model, Place, Role, Source};
+use noctua_model::{Dataset, Definition, Fault, Member, Metric, Model, Place, Role, Source};
 use noctua_sql::{
     Error, Schemas, Type,
     ast::{Expr, ExprKind, Ident, Item, Query, Select},
@@ -173,6 +173,15 @@ impl<'m> Check<'m> {
     }
 
     fn dataset(&mut self, dataset: &'m Dataset) {
+        // Reading the model has told of a source or a metric that is unknown or faulty.
+        let is_known = |listed: &Definition| match &listed.expr.kind {
+            ExprKind::Metric(name) => self.model.metric(&name.text).is_some(),
+            _ => true,
+        };
+        let is_of_events = self.model.source(&dataset.source).is_some_and(|s| s.entity().is_none());
+        if !is_of_events || !dataset.metrics.iter().all(is_known) {
+            return;
+        }
         let cx = self.context().in_zone(dataset.zone);
         let Err(error) =
             datasets::declared(dataset, &cx).and_then(|held| datasets::designed(held, &cx))

@@ -1,8 +1,9 @@
 //! Reads metrics.
 
 use noctua_sql::{
-    Span,
-    ast::{Expr, ExprKind, Followed, Ident, TimeFunction},
+    Interval, Span,
+    ast::{Expr, ExprKind, Followed, Ident, Literal, TimeFunction},
+    parse_expr,
 };
 
 use super::{Reader, values::Keys};
@@ -61,10 +62,18 @@ impl Reader {
         })
     }
 
+    /// `7 days`, or the same as SQL writes it.
+    fn interval(&mut self, node: &Node) -> Option<Interval> {
+        match node.text().map(|text| parse_expr(text).map(|expr| expr.kind)) {
+            Some(Ok(ExprKind::Literal(Literal::Interval(interval)))) => Some(interval),
+            _ => self.parsed(node),
+        }
+    }
+
     fn conversion(&mut self, node: &Node) -> Option<Expr> {
         let keys = self.keys(node, &format::CONVERSION);
         let on: Vec<_> = self.names(keys.get("same")).into_iter().map(|(name, _)| name).collect();
-        let within = keys.get("within").and_then(|within| self.parsed(within));
+        let within = keys.get("within").and_then(|within| self.interval(within));
         let condition = keys.get("where").and_then(|sql| self.row_sql(sql)).map(|sql| sql.expr);
         let source = Ident::new(self.name(keys.get("to")?)?);
         if on.is_empty() {

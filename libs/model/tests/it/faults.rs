@@ -75,3 +75,20 @@ fn a_chain_of_metrics_has_a_limit_in_either_order() {
         assert!(read(model).faults[0].message.contains("more than 64 levels"));
     }
 }
+
+#[test]
+fn a_no_break_space_after_a_key_is_named() {
+    let faults = read(SHOP.replacen("table: ", "table:\u{a0}", 1)).faults;
+    assert!(faults[0].to_string().contains("line 4 has a no-break space"), "{faults:?}");
+}
+
+#[test]
+fn a_conversions_window_may_be_written_as_in_sql() {
+    let sql_of = |within: &str| {
+        let conversion = format!("conversion: {{to: orders, same: buyer, within: {within}}}");
+        let model =
+            read(format!("{SHOP}  - {{name: again, sql: AGG(orders), {conversion}}}\n")).model;
+        model.metric("again").unwrap().sql.clone()
+    };
+    assert_eq!(sql_of("INTERVAL '7' DAY"), sql_of("7 days"));
+}

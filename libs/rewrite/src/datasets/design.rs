@@ -59,7 +59,12 @@ pub(crate) fn designed(contents: Contents, cx: &Context<'_>) -> Result<Design> {
     let source = magic::event_source(&contents.event_source, cx.model)?;
     let mut joined = Joined::new();
     let mut query = filling(&contents, &TimeSet::everything(), &mut joined, cx)?;
-    let hash = Sha256::digest(format!("{FORMAT}\n{}\n{query}", contents.zone));
+    let mut meaning = format!("{FORMAT}\n{}\n{query}", contents.zone);
+    // Rows that were joined on trust must not serve a model that has the key checked.
+    for trusted in joined.values().filter(|s| s.entity().is_some_and(|e| e.assume_unique)) {
+        meaning += &format!("\n{} is assumed unique", trusted.name);
+    }
+    let hash = Sha256::digest(meaning);
     let hash: String = hash[..10].iter().map(|byte| format!("{byte:02x}")).collect();
     let table =
         TableName { namespace: NAMESPACE.to_owned(), name: format!("{}_{hash}", source.name) };

@@ -58,6 +58,7 @@ fn whatever_its_rows_depend_on_does() {
         ("duration: minutes", "duration: minutes + 1"),
         ("time: started_at\n", "time: started_at + INTERVAL '1' HOUR\n"),
         ("key: start_id", "key: finish_id"),
+        ("entity: station\n", "entity: station\n    assume_unique: true\n"),
         ("name: name\n", "name: UPPER(name)\n"),
         ("table: hire.stations", "sql: SELECT * FROM hire.stations WHERE docks > 5"),
         ("entity: station\n", "entity: station\n    valid_to: DATE '2024-01-01'\n"),
