@@ -83,21 +83,20 @@ impl<F: FnMut(&Cuboid) -> Option<f64>> Search<F> {
 
 /// The unions of `cuboid` with a seed that bring the most work for what they add.
 fn nearest(cuboid: &Cuboid, seeds: &Seeds) -> Vec<(Cuboid, f64)> {
-    let mut unions = Seeds::with_capacity_and_hasher(seeds.len(), FixedState::default());
+    let held = cuboid.values.len();
+    let steps = |union: &Cuboid| union.values.len() - held + u32::from(union.grain != cuboid.grain);
+    let (mut unions, mut least) = (Seeds::default(), u32::MAX);
     for (seed, work) in seeds {
-        if let Some(union) = cuboid.union(seed).filter(|union| union != cuboid) {
+        let Some(union) = cuboid.union(seed).filter(|union| union != cuboid) else { continue };
+        // Seeds come heaviest first, so one that is also further off than an earlier is no match for it.
+        least = least.min(steps(&union));
+        if steps(&union) == least {
             *unions.entry(union).or_default() += work;
         }
     }
-    let held = cuboid.values.len();
-    let promise = |(union, work): (Cuboid, f64)| {
-        let steps = union.values.len() - held + u32::from(union.grain != cuboid.grain);
-        // Each step multiplies the rows, by what only measuring will tell.
-        (work / 4_f64.powf(steps.into()), union, work)
-    };
-    let mut ranked: Vec<_> = unions.into_iter().map(promise).collect();
-    if ranked.len() > TRIES {
-        ranked.select_nth_unstable_by(TRIES, |a, b| b.0.total_cmp(&a.0));
-    }
-    ranked.into_iter().take(TRIES).map(|(_, union, work)| (union, work)).collect()
+    // Each step multiplies the rows, by what only measuring will tell.
+    let promise = |union: &Cuboid, work: &f64| work / 4_f64.powf(steps(union).into());
+    let mut ranked: Vec<_> = unions.into_iter().map(|it| (promise(&it.0, &it.1), it)).collect();
+    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    ranked.into_iter().take(TRIES).map(|(_, union)| union).collect()
 }

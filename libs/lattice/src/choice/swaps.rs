@@ -6,7 +6,7 @@
 use super::Choice;
 
 /// Bounds the search, in savings looked at. A small problem reaches a local optimum well within it.
-const EFFORT: usize = 400_000_000;
+const EFFORT: usize = 100_000_000;
 
 /// Less than this share is rounding, and no improvement.
 const ROUNDING: f64 = 1e-9;
