@@ -53,7 +53,7 @@ fn the_demo_shows_true_numbers_and_runs_twice() {
         assert!(review("4", "2025-02-14", "2") && !review("1", "2025-06-28", "5"), "{tour}");
         assert!(tour.contains("rollup bookings_daily") && tour.contains("`bookings`"), "{tour}");
     }
-    assert!(project.run(&["validate", "--data"]).ok().contains("3 unique keys"));
+    assert!(project.run(&["validate", "--data"]).ok().contains("4 unique keys"));
 }
 
 #[test]

@@ -34,8 +34,10 @@ pub(super) struct Rows {
     /// The finest of their grains, unless that is a calendar's.
     pub(super) bucket: Option<Grain>,
     pub(super) tick: Grain,
-    /// The times that pass WHERE and the watermark.
-    pub(super) times: TimeSet,
+    /// The times that pass WHERE.
+    asked: TimeSet,
+    /// The times before the watermark, which are all if there is none.
+    uncut: TimeRange,
     /// What else WHERE asks of time.
     conditions: Vec<Expr>,
     /// Whether WHERE has an upper bound. Without one, rows end with the events.
@@ -59,12 +61,11 @@ impl Rows {
             .collect();
         let mut conditions: Vec<_> = grouping.conditions.extract_if(.., |c| uses_time(c)).collect();
         keys.iter().chain(&conditions).try_for_each(|expr| check_only_time(expr, user))?;
-        let mut times = axis.take_times(&mut conditions);
-        let is_bounded = times.hull().is_none_or(|hull| hull.end.is_finite());
-        times = times.intersection(&TimeSet::between(Moment::MIN, Moment::MAX));
-        if let Some(cut) = watermark::cut(axis, cx) {
-            times = times.intersection(&axis.passing(&cut).possibly);
-        }
+        let mut asked = axis.take_times(&mut conditions);
+        let is_bounded = asked.hull().is_none_or(|hull| hull.end.is_finite());
+        asked = asked.intersection(&TimeSet::between(Moment::MIN, Moment::MAX));
+        let uncut = watermark::cut(axis, cx).and_then(|cut| axis.passing(&cut).possibly.hull());
+        let uncut = uncut.unwrap_or(TimeRange::ALL);
 
         let grains: Vec<_> = keys.iter().flat_map(|key| grains(key, axis)).collect();
         if grains.is_empty() {
@@ -84,12 +85,32 @@ impl Rows {
             .help("use a grain of metric_time, or compare it with a literal")
         })?;
         let bucket = grains.iter().flatten().min().copied();
-        Ok(Self { axis, keys, bucket, tick, times, conditions, is_bounded })
+        Ok(Self { axis, keys, bucket, tick, asked, uncut, conditions, is_bounded })
+    }
+
+    /// The times that pass WHERE and the watermark.
+    fn times(&self) -> TimeSet {
+        self.asked.intersection(&TimeSet::new([self.uncut], false))
+    }
+
+    /// Whether only the ticks can tell where WHERE's upper bound is.
+    fn ticks_tell_bound(&self) -> bool {
+        self.is_bounded && !self.conditions.is_empty()
+    }
+
+    /// The times that need ticks, if there can be rows.
+    pub(super) fn span(&self) -> Option<TimeRange> {
+        let (start, end) = (self.times().hull()?.start, self.asked.hull()?.end);
+        Some(TimeRange {
+            start,
+            end: if self.ticks_tell_bound() { end } else { end.min(self.uncut.end) },
+        })
     }
 
     /// The least and the greatest that a row's end can be, if there can be rows.
     pub(super) fn ends(&self) -> Option<TimeRange> {
-        let TimeRange { start, end } = self.times.hull()?;
+        let TimeRange { start, end } = self.span()?;
+        let end = end.min(self.uncut.end);
         Some(TimeRange { start: self.axis.next(self.tick, start).min(end), end })
     }
 
@@ -130,13 +151,15 @@ impl Rows {
         let tick_end =
             in_days(Expr::form("a + b", [ticks::start(), Expr::interval(self.tick.step())]));
         let tick_end = tick_end.cast(if local { Type::Timestamp } else { Type::Instant });
-        let passes = self.passes(&tick);
 
         let key =
             |(index, key): (_, &Expr)| Item::named(at_time(key.clone(), &tick), &key_name(index));
         let mut items: Vec<_> = self.keys.iter().enumerate().map(key).collect();
-        items.push(Item::named(self.end(tick_end, passes.clone(), local), END));
-        let mut having = vec![Expr::form("BOOL_OR(a)", [passes])];
+        items.push(Item::named(self.end(tick_end, self.passes(&tick, &self.asked), local), END));
+        let stays = Expr::form("BOOL_OR(a)", [self.passes(&tick, &self.times())]);
+        // Rows past the watermark go only once they have helped to find the bound.
+        let (mut having, qualify) =
+            if self.ticks_tell_bound() { (Vec::new(), Some(stays)) } else { (vec![stays], None) };
         let is_due = Expr::form("MIN(a) <= MAX(b)", [ticks::start(), ticks::newest()]);
         if self.run_on(horizon) {
             items.push(Item::named(is_due, DUE));
@@ -144,14 +167,19 @@ impl Rows {
             having.push(is_due);
         }
         let rows = Select::of(items, ticks::ticks(self, extent, horizon, cx));
-        Select { group_by: GroupBy::first(self.keys.len()), having: Expr::all(having), ..rows }
+        Select {
+            group_by: GroupBy::first(self.keys.len()),
+            having: Expr::all(having),
+            qualify,
+            ..rows
+        }
     }
 
-    /// The condition that some instant of `tick` passes.
-    fn passes(&self, tick: &Expr) -> Expr {
+    /// The condition that some instant of `tick` is among `times`, and passes the other conditions.
+    fn passes(&self, tick: &Expr, times: &TimeSet) -> Expr {
         let axis =
             if self.axis.ty == Type::Date { self.axis.of(Type::Timestamp) } else { self.axis };
-        let overlaps = axis.condition(tick, &axis.widen(self.tick, &self.times));
+        let overlaps = axis.condition(tick, &axis.widen(self.tick, times));
         let others = self.conditions.iter().map(|condition| at_time(condition.clone(), tick));
         Expr::all(overlaps.into_iter().chain(others)).expect("the NULL time never passes")
     }
@@ -161,7 +189,7 @@ impl Rows {
         let mut ends = vec![Expr::form("MAX(a)", [tick_end.clone()])];
         let last = self.ends().map(|ends| ends.end).filter(|end| end.is_finite());
         ends.extend(last.map(|last| self.literal(last, local)));
-        if self.is_bounded && !self.conditions.is_empty() {
+        if self.ticks_tell_bound() {
             ends.push(Expr::form("MAX(MAX(a) FILTER (WHERE b)) OVER ()", [tick_end, passes]));
         }
         Expr::call(ScalarFunction::Least, ends)

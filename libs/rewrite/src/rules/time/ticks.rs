@@ -40,7 +40,7 @@ pub(super) fn ticks<'m>(
     let local = tick >= Grain::Day || axis.ty != Type::Instant;
     let ty = if local { Type::Timestamp } else { Type::Instant };
     let TimeRange { start, end } =
-        rows.times.hull().unwrap_or(TimeRange { start: Moment(0), end: Moment(0) });
+        rows.span().unwrap_or(TimeRange { start: Moment(0), end: Moment(0) });
     let start = axis.floor(tick, axis.floor(rows.bucket.unwrap_or(tick), start));
     let likely_end = if end.is_finite() { end } else { axis.place(Written::Instant(cx.now)) };
     let are_many = likely_end.0.saturating_sub(start.0) / tick.step().longest() > FEW_TICKS;
