@@ -5,7 +5,7 @@
 
 use noctua_sql::{
     Error, Grain, ScalarFunction, Type,
-    ast::{Expr, ExprKind, GroupBy, Item, Select},
+    ast::{Expr, ExprKind, GroupBy, Item, Relation, Select},
 };
 use noctua_time::{
     Axis, Moment, TimeRange, TimeSet, at_time, bucket_of, is_metric_time, uses_time,
@@ -21,6 +21,8 @@ use crate::{Result, context::Context, rules::watermark};
 
 /// The column that holds a row's end.
 pub(super) const END: &str = "__end";
+
+const STAYS: &str = "__stays";
 
 /// The column that holds one of a row's keys on time.
 pub(super) fn key_name(index: usize) -> String {
@@ -156,22 +158,23 @@ impl Rows {
             |(index, key): (_, &Expr)| Item::named(at_time(key.clone(), &tick), &key_name(index));
         let mut items: Vec<_> = self.keys.iter().enumerate().map(key).collect();
         items.push(Item::named(self.end(tick_end, self.passes(&tick, &self.asked), local), END));
-        let stays = Expr::form("BOOL_OR(a)", [self.passes(&tick, &self.times())]);
-        // Rows past the watermark go only once they have helped to find the bound.
-        let (mut having, qualify) =
-            if self.ticks_tell_bound() { (Vec::new(), Some(stays)) } else { (vec![stays], None) };
+        let mut stays = Expr::form("BOOL_OR(a)", [self.passes(&tick, &self.times())]);
         let is_due = Expr::form("MIN(a) <= MAX(b)", [ticks::start(), ticks::newest()]);
         if self.run_on(horizon) {
             items.push(Item::named(is_due, DUE));
         } else if !self.is_bounded {
-            having.push(is_due);
+            stays = stays.and(is_due);
         }
-        let rows = Select::of(items, ticks::ticks(self, extent, horizon, cx));
+
+        // Not HAVING: rows past the watermark go only once they have helped to find the bound.
+        let names = items.iter().filter_map(Item::alias);
+        let kept = names.map(|name| Item::named(Expr::qualified("buckets", name), name)).collect();
+        items.push(Item::named(stays, STAYS));
+        let buckets = Select::of(items, ticks::ticks(self, extent, horizon, cx));
+        let buckets = Select { group_by: GroupBy::first(self.keys.len()), ..buckets };
         Select {
-            group_by: GroupBy::first(self.keys.len()),
-            having: Expr::all(having),
-            qualify,
-            ..rows
+            filter: Some(Expr::qualified("buckets", STAYS)),
+            ..Select::of(kept, Relation::subquery(buckets, "buckets"))
         }
     }
 
