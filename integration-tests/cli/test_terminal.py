@@ -47,7 +47,7 @@ def leave(child):
 def test_a_statement_spans_lines_and_names_complete(terminal, demo):
     searches = len((demo / "data/searches.csv").read_text().splitlines()) - 1
     child = terminal("query", "--format", "csv")
-    enter(child, "SELECT AGG(sea\t)\rFROM magic.a\t;", f"searches\r\n{searches}\r\n")
+    enter(child, "SELECT AGG(searche\t)\rFROM magic.a\t;", f"searches\r\n{searches}\r\n")
     leave(child)
 
 
@@ -63,7 +63,7 @@ def test_a_setting_holds_until_reset_and_a_bad_one_is_refused(terminal):
     child = terminal("query")
     enter(child, "SET sorce = 'live';", "`source`")
     enter(child, query, "1 row in")
-    enter(child, f"SET source = 'rollup'; {query}", "error:")
+    enter(child, f"SET source = 'nowhere'; {query}", "error:")
     enter(child, query, "error:")
     enter(child, f"RESET source; {query}", "1 row in")
     leave(child)
