@@ -59,11 +59,12 @@ def test_history_outlives_the_session(terminal):
 
 
 def test_a_setting_holds_until_reset_and_a_bad_one_is_refused(terminal):
-    query = "SELECT AGG(bookings) FROM magic.all;"
+    # No rollup can serve a median.
+    query = "SELECT MEDIAN(amount) FROM magic.bookings;"
     child = terminal("query")
     enter(child, "SET sorce = 'live';", "`source`")
     enter(child, query, "1 row in")
-    enter(child, f"SET source = 'nowhere'; {query}", "error:")
+    enter(child, f"SET source = 'rollup'; {query}", "error:")
     enter(child, query, "error:")
     enter(child, f"RESET source; {query}", "1 row in")
     leave(child)
