@@ -47,7 +47,9 @@ def leave(child):
 def test_a_statement_spans_lines_and_names_complete(terminal, demo):
     searches = len((demo / "data/searches.csv").read_text().splitlines()) - 1
     child = terminal("query", "--format", "csv")
-    enter(child, "SELECT AGG(searche\t)\rFROM magic.a\t;", f"searches\r\n{searches}\r\n")
+    enter(
+        child, "SELECT AGG(searche\t)\rFROM magic.a\t;", f"searches\r\n{searches}\r\n"
+    )
     leave(child)
 
 
