@@ -24,6 +24,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     tonic_prost_build::configure()
         .build_transport(false)
         .bytes(".noctua.v1.QueryResponse.arrow")
+        .bytes(".noctua.v1.DescribeResponse.arrow")
         .compile_fds(compiler.file_descriptor_set())?;
     Ok(())
 }

@@ -103,6 +103,7 @@ impl From<noctua_sql::Error> for Error {
             Sql::UnknownName => ErrorKind::UnknownName,
             Sql::Ambiguous => ErrorKind::Ambiguous,
             Sql::Invalid => ErrorKind::Invalid,
+            Sql::Forbidden => ErrorKind::Forbidden,
         };
         Self { help: error.help, span: error.span, ..Self::new(kind, error.message) }
     }

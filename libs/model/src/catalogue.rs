@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{About, Member, Model};
+use crate::{About, Member, Model, Restriction};
 
 /// The metrics and dimensions of `magic.all`, each list ordered by name.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -26,6 +26,8 @@ pub struct MetricEntry {
     pub owner: Option<String>,
     /// The event sources that it reads.
     pub event_sources: Vec<String>,
+    /// Other names that people have for it.
+    pub synonyms: Vec<String>,
 }
 
 /// A dimension in the [`Catalogue`].
@@ -39,12 +41,20 @@ pub struct DimensionEntry {
     pub owner: Option<String>,
     /// The event sources that reach it by this name.
     pub event_sources: Vec<String>,
+    /// Other names that people have for it.
+    pub synonyms: Vec<String>,
 }
 
 impl Model {
     /// Lists the metrics and dimensions. One with no owner of its own has its source's.
     pub fn catalogue(&self) -> Catalogue {
+        self.catalogue_for(&Restriction::default())
+    }
+
+    /// The [catalogue](Self::catalogue), without what is hidden.
+    pub fn catalogue_for(&self, restriction: &Restriction) -> Catalogue {
         let mut metrics: Vec<_> = (self.metrics())
+            .filter(|metric| !restriction.hides_metric(&metric.name))
             .map(|metric| {
                 let source = metric.source.as_deref().and_then(|name| self.source(name));
                 MetricEntry {
@@ -53,6 +63,7 @@ impl Model {
                     description: metric.about.description.clone(),
                     owner: metric.about.owner.clone().or_else(|| source?.about.owner.clone()),
                     event_sources: metric.event_sources.clone(),
+                    synonyms: metric.about.synonyms.clone(),
                 }
             })
             .collect();
@@ -60,12 +71,12 @@ impl Model {
 
         let mut dimensions = BTreeMap::new();
         for source in self.event_sources() {
-            for field in self.fields(source) {
+            for field in self.fields(source).into_iter().filter(|it| !restriction.hides(source, it)) {
                 let entry = dimensions.entry(field.name()).or_insert_with_key(|name| {
                     let holder = field.hops.last().map_or(source, |hop| hop.source);
-                    let About { description, owner } = about(field.member, &holder.about);
+                    let About { description, owner, synonyms } = about(field.member, &holder.about);
                     let name = name.clone();
-                    DimensionEntry { name, description, owner, event_sources: Vec::new() }
+                    DimensionEntry { name, description, owner, event_sources: Vec::new(), synonyms }
                 });
                 entry.event_sources.push(source.name.clone());
             }
@@ -80,8 +91,5 @@ fn about(member: Member<'_>, source: &About) -> About {
         Member::Role(role) => &role.about,
         Member::Time(_) | Member::Key(_) | Member::Validity(_) => return About::default(),
     };
-    About {
-        description: own.description.clone(),
-        owner: own.owner.clone().or(source.owner.clone()),
-    }
+    About { owner: own.owner.clone().or(source.owner.clone()), ..own.clone() }
 }

@@ -11,7 +11,7 @@ use noctua_sql::{
     ast::{Expr, Query},
 };
 
-use crate::{Dataset, Place};
+use crate::{Dataset, Place, Policy};
 
 /// Sources and metrics. Every source and metric that a metric names exists, and none is defined
 /// by way of itself.
@@ -27,6 +27,7 @@ pub struct Model {
     pub(crate) datasets: IndexMap<String, Dataset>,
     /// For each event source, the positions in `datasets` of those made from it.
     pub(crate) datasets_by_source: HashMap<String, Vec<usize>>,
+    pub(crate) policies: Vec<Policy>,
 }
 
 impl Model {
@@ -104,6 +105,8 @@ pub struct About {
     pub description: Option<String>,
     /// Whom to ask.
     pub owner: Option<String>,
+    /// Other names that people have for it.
+    pub synonyms: Vec<String>,
 }
 
 /// A SQL expression in the model.

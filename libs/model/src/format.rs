@@ -25,11 +25,15 @@ enum Holds {
     SqlList,
     /// A name, or a list of them.
     NameList,
+    /// A text, or a list of them.
+    TextList,
     OneOf(&'static [&'static str]),
     Map(&'static Shape),
     ListOf(&'static Shape),
     /// A map from names, each to a shape or to the value that is short for one.
     Named(&'static Shape, &'static Holds),
+    /// A map from any keys.
+    Each(&'static Holds),
 }
 
 const fn required(name: &'static str, holds: Holds, meaning: &'static str) -> Key {
@@ -43,6 +47,8 @@ const fn optional(name: &'static str, holds: Holds, meaning: &'static str) -> Ke
 const NAME: Key = required("name", Holds::Name, "What queries call it.");
 const DESCRIPTION: Key = optional("description", Holds::Text, "What it means.");
 const OWNER: Key = optional("owner", Holds::Text, "Whom to ask about it.");
+const SYNONYMS: Key =
+    optional("synonyms", Holds::TextList, "Other names that people have for it.");
 const TABLE: Key = optional("table", Holds::Text, "The Iceberg table, as namespace.table.");
 const SQL: Key = optional("sql", Holds::Text, "A query on Iceberg tables, in place of a table.");
 const SOURCE: Key = required("source", Holds::Name, "The event source that it is made from.");
@@ -76,6 +82,7 @@ pub(crate) const FILE: Shape = Shape {
             Holds::ListOf(&DIMENSION_SET),
             "Event sources to keep built with dimensions joined.",
         ),
+        optional("policies", Holds::ListOf(&POLICY), "What some callers may not see."),
     ],
 };
 
@@ -126,6 +133,7 @@ pub(crate) const DIMENSION: Shape = Shape {
     keys: &[
         DESCRIPTION,
         OWNER,
+        SYNONYMS,
         optional("sql", Holds::Sql, "Its value. By default, the column of the same name."),
     ],
 };
@@ -136,6 +144,7 @@ pub(crate) const METRIC: Shape = Shape {
         NAME,
         DESCRIPTION,
         OWNER,
+        SYNONYMS,
         optional("source", Holds::Name, "The event source that its plain aggregates read."),
         required("sql", Holds::Sql, "An expression over aggregates and AGG(metric)."),
         optional("where", Holds::Sql, "The condition that its events must pass."),
@@ -223,6 +232,27 @@ pub(crate) const DIMENSION_SET: Shape = Shape {
     ],
 };
 
+pub(crate) const POLICY: Shape = Shape {
+    noun: "a policy",
+    keys: &[
+        NAME,
+        DESCRIPTION,
+        OWNER,
+        optional("when", Holds::Each(&Holds::TextList), "The claims of those it applies to."),
+        optional("unless", Holds::Each(&Holds::TextList), "The claims of those it spares."),
+        optional("rows", Holds::Each(&Holds::Sql), "For each source, what its rows must pass."),
+        optional("hide", Holds::Map(&HIDE), "What they cannot name."),
+    ],
+};
+
+pub(crate) const HIDE: Shape = Shape {
+    noun: "`hide`",
+    keys: &[
+        optional("metrics", Holds::NameList, "Metrics, and so those derived from them."),
+        optional("dimensions", Holds::Each(&Holds::NameList), "For each source, its dimensions or roles."),
+    ],
+};
+
 /// The JSON Schema of a model file, for editors.
 pub fn json_schema() -> String {
     let mut schema = FILE.schema();
@@ -261,6 +291,10 @@ impl Holds {
                 json!({"type": ["string", "array"], "items": Self::Sql.schema(), "minItems": 1})
             }
             Self::NameList => json!({"type": ["string", "array"], "items": Self::Name.schema()}),
+            Self::TextList => {
+                json!({"type": ["string", "number", "boolean", "array"], "items": Self::Sql.schema()})
+            }
+            Self::Each(value) => json!({"type": "object", "additionalProperties": value.schema()}),
             Self::OneOf(words) => json!({"enum": words}),
             Self::Map(shape) => shape.schema(),
             Self::ListOf(shape) => json!({"type": ["array", "null"], "items": shape.schema()}),

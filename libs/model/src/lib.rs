@@ -9,6 +9,7 @@ mod definitions;
 mod fault;
 mod format;
 mod link;
+mod policy;
 mod reach;
 mod read;
 pub mod yaml;
@@ -20,5 +21,6 @@ pub use definitions::{
 };
 pub use fault::{Fault, Place};
 pub use format::json_schema;
+pub use policy::{Policy, Restriction, Viewer};
 pub use reach::{Field, Hop, Member};
 pub use read::{ModelFile, Reading, read};

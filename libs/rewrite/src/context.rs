@@ -5,7 +5,7 @@ use std::{
     collections::{HashMap, HashSet},
 };
 
-use noctua_model::Model;
+use noctua_model::{Model, Restriction};
 use noctua_sql::{
     Error, ErrorKind, MAX_DEPTH, Schemas, TableName, TableSchema, Type,
     ast::{Expr, Query, Select},
@@ -26,6 +26,10 @@ pub(crate) struct Context<'m> {
     pub(crate) now: Moment,
     /// The time that every source is cut at.
     pub(crate) watermark: Option<Written>,
+    /// What the caller's policies keep from them.
+    pub(crate) restriction: Option<&'m Restriction>,
+    /// Whether the names being read are the caller's own, and so cannot mean what is hidden.
+    pub(crate) is_guarded: Cell<bool>,
     /// Whether the clock or `RANDOM()` has been met.
     pub(crate) volatile: Cell<bool>,
     /// The last table whose schema was wanted and missing.
@@ -38,7 +42,13 @@ pub(crate) struct Context<'m> {
 impl<'m> Context<'m> {
     pub(crate) fn new(model: &'m Model, schemas: &'m Schemas) -> Self {
         let (zone, now, watermark, volatile, missing, known, growth) = Default::default();
-        Self { model, schemas, zone, now, watermark, volatile, missing, known, growth }
+        let (restriction, is_guarded) = Default::default();
+        Self { model, schemas, zone, now, watermark, restriction, is_guarded, volatile, missing, known, growth }
+    }
+
+    /// What the names that are being read cannot mean.
+    pub(crate) fn guard(&self) -> Option<&'m Restriction> {
+        self.restriction.filter(|_| self.is_guarded.get())
     }
 
     pub(crate) fn in_zone(self, zone: Zone) -> Self {
@@ -72,6 +82,11 @@ impl<'m> Context<'m> {
     pub(crate) fn charge(&self, expr: &Expr) -> Result<()> {
         let weigh = |node: &Expr| if node.kind.holds_query() { weight(node) } else { 1 };
         self.grow(expr.nodes().map(weigh).sum())
+    }
+
+    /// As [`Self::charge`], for one whose parts may each be printed many times.
+    pub(crate) fn charge_printed(&self, expr: &Expr) -> Result<()> {
+        self.grow(weight(expr))
     }
 
     /// Counts a SELECT that a rule has written against the limit.

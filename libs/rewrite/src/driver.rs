@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::{IndexMap, IndexSet};
-use noctua_model::Model;
+use noctua_model::{Model, Restriction};
 use noctua_selection::{Need, Reading, Settings, Shape, WatermarkSetting};
 use noctua_sql::{
     Dialect, Error, Schemas, Span, TableName,
@@ -17,7 +17,7 @@ use crate::{
     context::Context,
     key_check::key_check,
     magic::Magic,
-    rules::{self, Rule, join_calendars, join_dimensions},
+    rules::{self, Rule, join_calendars, join_dimensions, policies},
     scan::{Joined, Scan},
 };
 
@@ -120,7 +120,12 @@ pub struct Physical {
 
 /// Finds what a query reads. The thread needs [`noctua_sql::STACK_BYTES`] of stack.
 pub fn analyze(model: &Model, request: &Request<'_>) -> Result<Outcome> {
-    let mut run = Run::start(model, request)?;
+    analyze_for(&Restriction::default(), model, request)
+}
+
+/// As [`analyze`], for a caller under policies.
+pub fn analyze_for(restriction: &Restriction, model: &Model, request: &Request<'_>) -> Result<Outcome> {
+    let mut run = Run::start(restriction, model, request)?;
     let metrics = metrics_named(&mut run.statement.query, model)?;
     let mut rules = rules::LOGICAL.iter();
     let mut tables: IndexSet<_> = loop {
@@ -173,7 +178,12 @@ pub fn fingerprint(sql: &str) -> String {
 /// [`Analysis::tables`] and of each dataset that is read, and the thread needs
 /// [`noctua_sql::STACK_BYTES`] of stack.
 pub fn bind(model: &Model, request: &Request<'_>, dialect: Dialect) -> Result<Physical> {
-    let mut run = Run::start(model, request)?;
+    bind_for(&Restriction::default(), model, request, dialect)
+}
+
+/// As [`bind`], for a caller under policies.
+pub fn bind_for(restriction: &Restriction, model: &Model, request: &Request<'_>, dialect: Dialect) -> Result<Physical> {
+    let mut run = Run::start(restriction, model, request)?;
     rules::LOGICAL.iter().try_for_each(|rule| run.apply(rule))?;
 
     let mut joined = Joined::new();
@@ -207,7 +217,7 @@ pub(crate) fn physical<'m>(
     let key_checks = key_checks.collect::<Result<_>>()?;
     let items = &query.first_select_mut().items;
     let columns = items.iter().map(|item| item.alias().unwrap_or_default().to_owned()).collect();
-    rules::bind::bind(&mut query, cx)?;
+    rules::bind::bind_in(dialect, &mut query, cx)?;
     let (sql, is_volatile) = (dialect.print(&query), cx.volatile.get());
     Ok(Physical { sql, columns, key_checks, is_volatile, steps: Vec::new() })
 }
@@ -221,10 +231,10 @@ struct Run<'m> {
 }
 
 impl<'m> Run<'m> {
-    fn start(model: &'m Model, request: &Request<'m>) -> Result<Self> {
+    fn start(restriction: &'m Restriction, model: &'m Model, request: &Request<'m>) -> Result<Self> {
         let parameters =
             (1..).map(|number: usize| number.to_string()).zip(request.parameters.iter().cloned());
-        let statement = noctua_sql::parse_with(request.sql, &parameters.collect())?;
+        let mut statement = noctua_sql::parse_with(request.sql, &parameters.collect())?;
         let mut settings = Settings::resolve(request.settings, &statement.settings)?;
         if let (WatermarkSetting::Oldest, Some(found)) = (settings.watermark, request.watermark) {
             settings.watermark = WatermarkSetting::At(Written::Instant(found));
@@ -234,10 +244,17 @@ impl<'m> Run<'m> {
         if let WatermarkSetting::At(cut) = settings.watermark {
             cx.watermark = Some(cut);
         }
+        if restriction.applies() {
+            cx.restriction = Some(restriction);
+            policies::guard(&mut statement.query, restriction, &cx)?;
+        }
         Ok(Self { cx, statement, settings, steps: request.record_steps.then(Vec::new) })
     }
 
     fn apply(&mut self, rule: &Rule) -> Result<()> {
+        if rule.name == policies::NAME && self.cx.restriction.is_none() {
+            return Ok(());
+        }
         (rule.apply)(&mut self.statement.query, &self.cx)?;
         self.record(rule.name);
         Ok(())

@@ -65,7 +65,7 @@ pub(crate) fn key_check<'m>(
         paging: Paging { order_by, limit: Some(EXAMPLES), offset: None },
         ..Select::of(items, Relation::subquery(rows, ROWS))
     });
-    rules::bind::bind(&mut query, cx)?;
+    rules::bind::bind_in(dialect, &mut query, cx)?;
     Ok(Some(KeyCheck {
         dimension_source: source.name.clone(),
         tables: source.origin.tables().to_vec(),

@@ -22,9 +22,9 @@ pub use datasets::{
     events, sample,
 };
 pub use driver::{
-    Analysis, Outcome, Physical, Request, Step, WantedTable, analyze, bind, fingerprint,
+    Analysis, Outcome, Physical, Request, Step, WantedTable, analyze, analyze_for, bind, bind_for, fingerprint,
 };
 pub use key_check::{KeyCheck, key_checks};
-pub use validate::validate;
+pub use validate::{Types, types, validate};
 
 type Result<T> = std::result::Result<T, noctua_sql::Error>;

@@ -103,11 +103,13 @@ impl<'m> Magic<'m> {
 }
 
 pub(crate) fn metric<'m>(name: &Ident, model: &'m Model) -> Result<&'m Metric> {
-    model.metric(&name.text).ok_or_else(|| {
-        Error::unknown("metric", &name.text, model.metrics().map(|metric| metric.name.as_str()))
-            .or_help("`noctua list metrics` shows them all")
-            .at(name.span)
-    })
+    model.metric(&name.text).ok_or_else(|| unknown_metric(name, model.metrics()))
+}
+
+pub(crate) fn unknown_metric<'m>(name: &Ident, known: impl Iterator<Item = &'m Metric>) -> Error {
+    Error::unknown("metric", &name.text, known.map(|metric| metric.name.as_str()))
+        .or_help("`noctua list metrics` shows them all")
+        .at(name.span)
 }
 
 pub(crate) fn event_source<'m>(name: &str, model: &'m Model) -> Result<&'m Source> {

@@ -198,11 +198,34 @@ impl<'m> Context<'m> {
                 },
                 Kind::Reached => self.reached(&name.text, source)?.map(Target::Field),
             };
-            if found.is_some() {
-                return Ok(found);
+            if let Some(found) = found {
+                // A hidden meaning does not give way to another, which later rules would not see.
+                return Ok(Some(found).filter(|found| !self.hides(source, found)));
             }
         }
         Ok(None)
+    }
+
+    fn hides(&self, source: &Source, target: &Target<'_>) -> bool {
+        self.guard().is_some_and(|restriction| match target {
+            Target::Column(_) => restriction.hides_columns(source),
+            Target::Field(field) => restriction.hides(source, field),
+        })
+    }
+
+    /// What a source can be grouped by, but for what is hidden.
+    pub(crate) fn fields(&self, source: &'m Source) -> Vec<Field<'m>> {
+        let mut fields = self.model.fields(source);
+        fields.retain(|field| self.guard().is_none_or(|it| !it.hides(source, field)));
+        fields
+    }
+
+    /// The names of the columns of a source's table, unless they are hidden.
+    pub(crate) fn column_names(&self, source: &'m Source) -> Result<Vec<String>> {
+        if self.guard().is_some_and(|restriction| restriction.hides_columns(source)) {
+            return Ok(Vec::new());
+        }
+        Ok(self.columns(source)?.columns.iter().map(|column| column.name.clone()).collect())
     }
 
     fn column(&self, name: &Ident, source: &'m Source) -> Result<Option<String>> {
@@ -222,7 +245,11 @@ impl<'m> Context<'m> {
         if fields.len() <= 1 {
             return Ok(fields.pop());
         }
+        fields.retain(|field| self.guard().is_none_or(|it| !it.hides(source, field)));
         let paths: Vec<_> = fields.iter().map(Field::name).collect();
+        if paths.is_empty() {
+            return Ok(None);
+        }
         let message = format!(
             "`{name}` is ambiguous: `{}` reaches it by several paths: {}",
             source.name,
@@ -281,9 +308,10 @@ impl<'m> Context<'m> {
             );
         }
         let error = Error::unknown("dimension", text, known.iter().map(String::as_str));
-        let holder = sources.iter().find(|source| matches!(self.column(name, source), Ok(Some(_))));
-        match holder {
-            _ if self.model.metric(text).is_some() => {
+        let has_column = |source| matches!(self.target(name, source, &[Kind::Column]), Ok(Some(_)));
+        let is_shown = self.guard().is_none_or(|restriction| !restriction.hides_metric(text));
+        match sources.iter().find(|source| has_column(source)) {
+            _ if is_shown && self.model.metric(text).is_some() => {
                 error.help(format!("`{text}` is a metric: write AGG({text})"))
             }
             Some(source) => error.help(format!(
@@ -295,12 +323,12 @@ impl<'m> Context<'m> {
     }
 
     fn known_names(&self, source: &'m Source, lookup: Lookup) -> Vec<String> {
-        let fields = self.model.fields(source);
+        let fields = self.fields(source);
         let mut names: Vec<_> = fields.iter().map(Field::name).collect();
         let bare = fields.iter().filter(|field| matches!(field.member, Member::Dimension(_)));
         names.extend(bare.map(|field| field.member.name().to_owned()));
-        if let (true, Ok(schema)) = (lookup.order().contains(&Kind::Column), self.columns(source)) {
-            names.extend(schema.columns.iter().map(|column| column.name.clone()));
+        if lookup.order().contains(&Kind::Column) {
+            names.extend(self.column_names(source).unwrap_or_default());
         }
         names
     }

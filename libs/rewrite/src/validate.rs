@@ -1,8 +1,8 @@
 //! Checks a model against its tables, by rewriting a query on each thing that it defines.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use noctua_model::{Dataset, Definition, Fault, Member, Metric, Model, Place, Role, Source};
+use noctua_model::{Dataset, Definition, Fault, Member, Metric, Model, Place, Policy, Role, Source};
 use noctua_sql::{
     Error, Schemas, Type,
     ast::{Expr, ExprKind, Ident, Item, Query, Select},
@@ -36,8 +36,37 @@ pub fn validate(model: &Model, schemas: &Schemas) -> Vec<Fault> {
     let mut checked = HashSet::new();
     model.metrics().for_each(|metric| check.metric(metric, &mut checked));
     model.datasets().for_each(|dataset| check.dataset(dataset));
+    model.policies().for_each(|policy| check.policy(policy));
     check.faults.sort();
     check.faults
+}
+
+/// The type of each metric and dimension, by name. One that does not fit the tables has none.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Types {
+    /// Those of the metrics.
+    pub metrics: HashMap<String, Type>,
+    /// Those of the dimensions, each as the first event source that reaches it has it.
+    pub dimensions: HashMap<String, Type>,
+}
+
+/// Works out the types of all that the model's catalogue lists. The thread needs
+/// [`noctua_sql::STACK_BYTES`] of stack.
+pub fn types(model: &Model, schemas: &Schemas) -> Types {
+    let typed = |name: String, value, magic| {
+        Some((name, rewrite(value, magic, &Context::new(model, schemas)).ok()??))
+    };
+    let catalogue = model.catalogue();
+    let metrics = catalogue.metrics.into_iter().filter_map(|metric| {
+        let value = ExprKind::Metric(Ident::new(&metric.name)).at(Default::default());
+        typed(metric.name, value, Magic::All)
+    });
+    let dimensions = catalogue.dimensions.into_iter().filter_map(|dimension| {
+        let source = model.source(dimension.event_sources.first()?)?;
+        typed(dimension.name.clone(), Expr::column(&dimension.name), Magic::Source(source))
+    });
+    Types { metrics: metrics.collect(), dimensions: dimensions.collect() }
 }
 
 struct Check<'m> {
@@ -198,17 +227,33 @@ impl<'m> Check<'m> {
         }
     }
 
-    fn rewrite(&self, value: Expr, magic: Magic<'m>) -> Result<()> {
-        let cx = self.context();
-        let mut items = vec![Item::named(value, "value")];
-        if let Magic::All = magic {
-            // Windows need time to be grouped by.
-            items.push(Item::named(Expr::column("metric_time__day"), "day"));
+    fn policy(&mut self, policy: &'m Policy) {
+        for (source, condition, place) in policy.conditions() {
+            let Some(source) = self.model.source(source) else { continue };
+            let cx = self.context();
+            let checked = rules::policies::spelt(condition.clone(), source, &cx)
+                .and_then(|spelt| self.rewrite(Expr::form("NOT a", [spelt]), Magic::Source(source)));
+            if let Err(error) = checked {
+                self.blame_once(place, &condition, &format!("policy `{}`", policy.name), error);
+            }
         }
-        let mut query = Query::from(Select::of(items, magic.relation()));
-        rules::LOGICAL.iter().try_for_each(|rule| (rule.apply)(&mut query, &cx))?;
-        rules::join_dimensions::join_dimensions(&mut query, &[], &mut Joined::new(), &cx)?;
-        rules::join_calendars::join_calendars(&mut query, &mut Joined::new(), &cx)?;
-        rules::bind::bind(&mut query, &cx).map(drop)
     }
+
+    fn rewrite(&self, value: Expr, magic: Magic<'m>) -> Result<()> {
+        rewrite(value, magic, &self.context()).map(drop)
+    }
+}
+
+/// Takes a query for `value` through every rule, and gives its type.
+fn rewrite<'m>(value: Expr, magic: Magic<'m>, cx: &Context<'m>) -> Result<Ty> {
+    let mut items = vec![Item::named(value, "value")];
+    if let Magic::All = magic {
+        // Windows need time to be grouped by.
+        items.push(Item::named(Expr::column("metric_time__day"), "day"));
+    }
+    let mut query = Query::from(Select::of(items, magic.relation()));
+    rules::LOGICAL.iter().try_for_each(|rule| (rule.apply)(&mut query, cx))?;
+    rules::join_dimensions::join_dimensions(&mut query, &[], &mut Joined::new(), cx)?;
+    rules::join_calendars::join_calendars(&mut query, &mut Joined::new(), cx)?;
+    Ok(rules::bind::bind(&mut query, cx)?[0])
 }

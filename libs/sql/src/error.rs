@@ -40,6 +40,8 @@ pub enum ErrorKind {
     Ambiguous,
     /// The parts are known, but do not fit together.
     Invalid,
+    /// The caller's policies do not allow it.
+    Forbidden,
 }
 
 /// Why SQL was refused.

@@ -20,7 +20,7 @@ pub use function::{AggregateFunction, RankingFunction, ScalarFunction};
 pub use interval::Interval;
 pub use limits::{MAX_DEPTH, MAX_SQL_BYTES, STACK_BYTES};
 pub use parse::{outline, parse, parse_expr, parse_with};
-pub use print::Dialect;
+pub use print::{Dialect, TrinoQuery};
 pub use schema::{Column, Schemas, TableName, TableSchema, Type};
 pub use suggest::{did_you_mean, nearest};
 pub use time::{DatePart, Grain};

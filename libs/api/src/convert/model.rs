@@ -1,6 +1,6 @@
-//! The model's files, faults and catalogue.
+//! The model's files, faults and catalogue, and whom its policies are applied for.
 
-use noctua_model::{DimensionEntry, Fault, MetricEntry, ModelFile};
+use noctua_model::{DimensionEntry, Fault, MetricEntry, ModelFile, Viewer};
 
 use super::{all, place};
 use crate::{DuplicateKey, v1};
@@ -30,14 +30,28 @@ impl From<v1::Fault> for Fault {
 }
 
 impl From<MetricEntry> for v1::Metric {
-    fn from(MetricEntry { name, sql, description, owner, event_sources }: MetricEntry) -> Self {
-        Self { name, sql, description, owner, event_sources }
+    fn from(MetricEntry { name, sql, description, owner, event_sources, synonyms }: MetricEntry) -> Self {
+        Self { name, sql, description, owner, event_sources, synonyms, r#type: None }
     }
 }
 
 impl From<DimensionEntry> for v1::Dimension {
-    fn from(DimensionEntry { name, description, owner, event_sources }: DimensionEntry) -> Self {
-        Self { name, description, owner, event_sources }
+    fn from(DimensionEntry { name, description, owner, event_sources, synonyms }: DimensionEntry) -> Self {
+        Self { name, description, owner, event_sources, synonyms, r#type: None }
+    }
+}
+
+impl From<Viewer> for v1::Viewer {
+    fn from(Viewer { claims, passthrough }: Viewer) -> Self {
+        let claims = claims.into_iter().map(|(name, values)| v1::Claim { name, values });
+        Self { claims: claims.collect(), passthrough }
+    }
+}
+
+impl From<v1::Viewer> for Viewer {
+    fn from(v1::Viewer { claims, passthrough }: v1::Viewer) -> Self {
+        let claims = claims.into_iter().map(|claim| (claim.name, claim.values));
+        Self { claims: claims.collect(), passthrough }
     }
 }
 

@@ -115,6 +115,9 @@ impl From<Dialect> for v1::Dialect {
     fn from(dialect: Dialect) -> Self {
         match dialect {
             Dialect::DataFusion => Self::Datafusion,
+            Dialect::Trino => Self::Trino,
+            Dialect::Spark => Self::Spark,
+            Dialect::DuckDb => Self::Duckdb,
         }
     }
 }
@@ -126,6 +129,9 @@ impl TryFrom<v1::Dialect> for Dialect {
         match dialect {
             v1::Dialect::Unspecified => Err(malformed("dialect")),
             v1::Dialect::Datafusion => Ok(Self::DataFusion),
+            v1::Dialect::Trino => Ok(Self::Trino),
+            v1::Dialect::Spark => Ok(Self::Spark),
+            v1::Dialect::Duckdb => Ok(Self::DuckDb),
         }
     }
 }

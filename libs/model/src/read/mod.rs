@@ -4,6 +4,7 @@ mod calendar;
 mod dataset;
 mod metric;
 mod origin;
+mod policy;
 mod source;
 mod values;
 
@@ -52,6 +53,7 @@ pub fn read(files: &[ModelFile]) -> Reading {
     }
     let Reader { mut model, declared, mut faults } = reader;
     faults.extend(link::link(&mut model, &declared));
+    faults.extend(policy::unknown_names(&model, &declared));
     faults.sort();
     faults.dedup();
     Reading { model, faults }
@@ -74,6 +76,7 @@ pub(crate) struct Declared {
     pub(crate) metrics: HashMap<String, Place>,
     pub(crate) grains: HashMap<String, Place>,
     pub(crate) datasets: HashMap<String, Place>,
+    pub(crate) policies: HashMap<String, Place>,
     pub(crate) entities: HashSet<String>,
     /// Whether a whole file could not be read, so that any name may have been declared.
     pub(crate) incomplete: bool,
@@ -109,6 +112,9 @@ impl Reader {
         }
         for dimension_set in self.list(keys.get("dimension_sets")) {
             self.dataset(dimension_set, &format::DIMENSION_SET);
+        }
+        for policy in self.list(keys.get("policies")) {
+            self.policy(policy);
         }
     }
 

@@ -108,7 +108,13 @@ impl Reader {
 
     pub(super) fn about(&mut self, keys: &Keys<'_>) -> About {
         let mut text = |key| keys.get(key).and_then(|node| self.text(node)).map(str::to_owned);
-        About { description: text("description"), owner: text("owner") }
+        let (description, owner) = (text("description"), text("owner"));
+        About { description, owner, synonyms: self.texts(keys.get("synonyms")) }
+    }
+
+    /// One text or a list of them.
+    pub(super) fn texts(&mut self, node: Option<&Node>) -> Vec<String> {
+        one_or_many(node).iter().filter_map(|node| self.text(node)).map(str::to_owned).collect()
     }
 
     pub(super) fn flag(&mut self, node: &Node) -> Option<bool> {
@@ -138,16 +144,12 @@ impl Reader {
 
     /// One name or a list of them, each as `a__b` or `@a.b`, and where each is written.
     pub(super) fn names(&mut self, node: Option<&Node>) -> Vec<(Ident, Place)> {
-        let nodes = match node {
-            Some(Node { value: Value::List(items), .. }) => &items[..],
-            node => node.map(std::slice::from_ref).unwrap_or_default(),
-        };
         let name = |node: &Node| {
             let text = self.text(node)?.to_lowercase().trim_start_matches('@').replace('.', "__");
             let text = if is_word(&text) { text } else { self.name(node)? };
             Some((Ident { text, quoted: false, span: Span::default() }, node.place.clone()))
         };
-        nodes.iter().filter_map(name).collect()
+        one_or_many(node).iter().filter_map(name).collect()
     }
 
     /// One of a few `words`, in any letter case.
@@ -223,6 +225,13 @@ impl Reader {
             return None;
         }
         Some(Definition { expr: expr.placed_at(Span::default()), place: node.place.clone() })
+    }
+}
+
+fn one_or_many(node: Option<&Node>) -> &[Node] {
+    match node {
+        Some(Node { value: Value::List(items), .. }) => items,
+        node => node.map(std::slice::from_ref).unwrap_or_default(),
     }
 }
 

@@ -20,6 +20,8 @@ mod conversions;
 
 mod watermark;
 
+pub(crate) mod policies;
+
 pub(crate) mod join_dimensions;
 
 pub(crate) mod join_calendars;
@@ -45,6 +47,7 @@ pub(crate) const LOGICAL: &[Rule] = &[
     Rule { name: "grouping_sets", apply: grouping_sets::grouping_sets },
     Rule { name: "split", apply: split::split },
     Rule { name: "conversions", apply: conversions::conversions },
+    Rule { name: policies::NAME, apply: policies::apply_policies },
     Rule { name: "cut_at_watermark", apply: watermark::cut_at_watermark },
 ];
 

@@ -15,6 +15,7 @@ use noctua_sql::{
     ast::{Expr, ExprKind, Query},
 };
 
+use super::policies;
 use crate::{
     Result,
     context::Context,
@@ -27,7 +28,8 @@ pub(super) fn resolve_names(query: &mut Query, cx: &Context<'_>) -> Result<()> {
         let Some(magic) = Magic::of(select, cx.model)? else { return Ok(()) };
         let readers = magic.readers(select.nodes(), cx.model)?;
         select.exprs_mut().try_for_each(|expr| resolve(expr, magic, &readers, cx))
-    })
+    })?;
+    policies::end_guard(query, cx)
 }
 
 fn resolve<'m>(

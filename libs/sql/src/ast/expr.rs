@@ -83,6 +83,9 @@ pub enum ExprKind {
     /// `SHIFT`, `ROLLING` or their kin, of an expression over metrics.
     Time(TimeFunction, Box<Expr>),
     Followed(Box<Followed>),
+    /// One engine's own SQL, with these in place of `{0}`, `{1}` and so on. The text is Noctua's,
+    /// and binds as tightly as a function call. No parser makes this.
+    Native(&'static str, Vec<Expr>),
 }
 
 /// `FOLLOWED_BY(source ON a, b WITHIN interval WHERE condition)`, a condition on an event.

@@ -31,7 +31,10 @@ macro_rules! children {
             | ExprKind::Extract(_, expr)
             | ExprKind::Sourced(_, expr)
             | ExprKind::Time(_, expr) => all.push($($borrow)+ **expr),
-            ExprKind::And(list) | ExprKind::Or(list) | ExprKind::Call(_, list) => all.extend(list),
+            ExprKind::And(list)
+            | ExprKind::Or(list)
+            | ExprKind::Call(_, list)
+            | ExprKind::Native(_, list) => all.extend(list),
             ExprKind::Binary { left, right, .. }
             | ExprKind::Filter { metrics: left, condition: right } => {
                 all.extend([$($borrow)+ **left, $($borrow)+ **right]);

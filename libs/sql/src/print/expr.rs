@@ -1,6 +1,6 @@
 //! Prints expressions, with parentheses wherever two dialects could read them differently.
 
-use super::{Dialect, Printer};
+use super::{Dialect, Printer, dialect::standard_interval};
 use crate::{
     AggregateFunction, ScalarFunction, Type,
     ast::{
@@ -177,6 +177,17 @@ impl Printer {
             }
             ExprKind::Time(function, metrics) => self.time_function(function, metrics),
             ExprKind::Followed(followed) => self.followed(followed),
+            ExprKind::Native(form, parts) => self.native(form, parts),
+        }
+    }
+
+    fn native(&mut self, form: &'static str, parts: &[Expr]) {
+        let mut pieces = form.split('{');
+        self.push(pieces.next().unwrap_or_default());
+        for (number, rest) in pieces.filter_map(|piece| piece.split_once('}')) {
+            let part = number.parse().ok().and_then(|number: usize| parts.get(number));
+            self.at_least(Level::Atom, part.expect("a form has all its parts"));
+            self.push(rest);
         }
     }
 
@@ -240,7 +251,10 @@ impl Printer {
                 self.text(text);
             }
             Literal::Typed(ty, text) => self.cast("cast", |p| p.text(text), *ty),
-            Literal::Interval(interval) => self.push(&format!("INTERVAL '{interval}'")),
+            Literal::Interval(interval) => self.push(&match self.dialect {
+                Some(Dialect::Trino | Dialect::Spark) => standard_interval(*interval),
+                _ => format!("INTERVAL '{interval}'"),
+            }),
         }
     }
 
@@ -248,12 +262,7 @@ impl Printer {
         self.call(name, |p| {
             value(p);
             p.push(" AS ");
-            match (p.dialect, to) {
-                // Iceberg counts microseconds. DataFusion's default, nanoseconds, ends in 2262.
-                (Some(Dialect::DataFusion), Type::Timestamp) => p.push("TIMESTAMP(6)"),
-                (Some(Dialect::DataFusion), Type::Instant) => p.push("TIMESTAMP(6) WITH TIME ZONE"),
-                _ => p.push(&to.to_string()),
-            }
+            p.push(&p.dialect.map_or_else(|| to.to_string(), |dialect| dialect.type_name(to)));
         });
     }
 
@@ -276,7 +285,7 @@ impl Printer {
 
     fn aggregate(&mut self, aggregate: &Aggregate) {
         let name = match (self.dialect, aggregate.function) {
-            (Some(Dialect::DataFusion), AggregateFunction::ApproxCountDistinct) => {
+            (Some(Dialect::DataFusion | Dialect::Trino), AggregateFunction::ApproxCountDistinct) => {
                 "approx_distinct"
             }
             (_, function) => function.name(),

@@ -3,50 +3,19 @@
 //! The printer spells; it does not translate. A tree means in each dialect what that dialect says
 //! it means, and the rewriter's last rule is what makes the meanings agree.
 
+mod dialect;
 mod expr;
 mod query;
 mod time;
+mod trino;
 
-use std::{fmt, str::FromStr};
+use std::fmt;
 
+pub use self::{dialect::Dialect, trino::TrinoQuery};
 use crate::{
-    Error,
     ast::{Expr, Ident, Query, Statement},
     parse::is_reserved,
 };
-
-/// The SQL of one engine.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Dialect {
-    /// Apache DataFusion, the embedded engine.
-    DataFusion,
-}
-
-impl Dialect {
-    /// Spells `query` for this engine.
-    pub fn print(self, query: &Query) -> String {
-        Printer::run(Some(self), |printer| printer.query(query))
-    }
-}
-
-impl fmt::Display for Dialect {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::DataFusion => "datafusion",
-        })
-    }
-}
-
-impl FromStr for Dialect {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        match name.to_lowercase().as_str() {
-            "datafusion" => Ok(Self::DataFusion),
-            _ => Err(Error::unknown("dialect", name, []).help("the one dialect is datafusion")),
-        }
-    }
-}
 
 impl fmt::Display for Statement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -74,8 +43,12 @@ struct Printer {
 }
 
 impl Printer {
+    fn new(dialect: Option<Dialect>) -> Self {
+        Self { dialect, out: String::new(), indent: 0 }
+    }
+
     fn run(dialect: Option<Dialect>, print: impl FnOnce(&mut Self)) -> String {
-        let mut printer = Self { dialect, out: String::new(), indent: 0 };
+        let mut printer = Self::new(dialect);
         print(&mut printer);
         printer.out
     }
@@ -122,7 +95,12 @@ impl Printer {
     }
 
     fn text(&mut self, text: &str) {
-        self.quoted(text, '\'');
+        if self.dialect != Some(Dialect::Spark) {
+            return self.quoted(text, '\'');
+        }
+        // Spark escapes with backslashes, and puts its settings in place of `${name}`.
+        let escaped = text.replace('\\', r"\\").replace('\'', r"\'").replace("${", r"\u0024{");
+        self.out.extend(["'", &escaped, "'"]);
     }
 
     /// Engines get every name in quotes, since each has keywords of its own.
@@ -130,7 +108,7 @@ impl Printer {
         if self.dialect.is_none() && is_plain(name) {
             self.push(&name.text);
         } else {
-            self.quoted(&name.text, '"');
+            self.quoted(&name.text, if self.dialect == Some(Dialect::Spark) { '`' } else { '"' });
         }
     }
 

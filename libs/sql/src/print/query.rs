@@ -1,8 +1,9 @@
 //! Prints queries, a clause to a line.
 
-use super::Printer;
+use super::{Dialect, Printer};
+use crate::ScalarFunction;
 use crate::ast::{
-    Alias, Body, Expr, GroupBy, Item, Join, JoinCondition, JoinKind, OrderBy, Paging, Query,
+    Alias, Body, Expr, ExprKind, Ident, GroupBy, Item, Join, JoinCondition, JoinKind, OrderBy, Paging, Query,
     Relation, Select, SetOperation, SetOperator, Statement,
 };
 
@@ -83,6 +84,11 @@ impl Printer {
             self.new_line("FROM ");
             self.relation(from);
         }
+        if let Some(values) = select.items.iter().find_map(|item| self.unnested(item.expr()?)) {
+            self.new_line(if select.from.is_some() { "CROSS JOIN " } else { "FROM " });
+            self.call("unnest", |p| p.exprs(values));
+            self.push(r#" AS "each of" ("series")"#);
+        }
         self.clause("WHERE ", select.filter.as_ref());
         match &select.group_by {
             GroupBy::Absent => {}
@@ -104,6 +110,12 @@ impl Printer {
         self.paging(&select.paging);
     }
 
+    /// The array that an output makes rows of, if the engine can do that only in FROM.
+    fn unnested<'e>(&self, output: &'e Expr) -> Option<&'e [Expr]> {
+        let ExprKind::Call(ScalarFunction::GenerateSeries, array) = &output.kind else { return None };
+        (self.dialect == Some(Dialect::Trino)).then_some(array)
+    }
+
     fn item(&mut self, item: &Item) {
         match item {
             Item::Star { table, .. } => {
@@ -111,7 +123,10 @@ impl Printer {
                 self.push("*");
             }
             Item::Expr { expr, alias } => {
-                self.expr(expr);
+                match self.unnested(expr) {
+                    Some(_) => self.push(r#""each of"."series""#),
+                    None => self.expr(expr),
+                }
                 if let Some(alias) = alias {
                     self.push(" AS ");
                     self.name(alias);
@@ -132,7 +147,11 @@ impl Printer {
             self.new_line("");
             self.order_by(&paging.order_by);
         }
-        for (keyword, count) in [("LIMIT", paging.limit), ("OFFSET", paging.offset)] {
+        let mut counts = [("LIMIT", paging.limit), ("OFFSET", paging.offset)];
+        if self.dialect == Some(Dialect::Trino) {
+            counts.reverse();
+        }
+        for (keyword, count) in counts {
             if let Some(count) = count {
                 self.new_line(&format!("{keyword} {count}"));
             }
@@ -157,6 +176,10 @@ impl Printer {
                 match name.as_slice() {
                     [magic, all] if magic.text == "magic" && all.text == "all" => {
                         self.push("magic.all")
+                    }
+                    [namespace, table] if self.dialect == Some(Dialect::Spark) => {
+                        let levels = namespace.text.split('.').map(Ident::new);
+                        self.names(&Vec::from_iter(levels.chain([table.clone()])), ".");
                     }
                     _ => self.names(name, "."),
                 }

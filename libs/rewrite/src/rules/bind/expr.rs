@@ -1,7 +1,7 @@
 //! Binds an expression, by its kind.
 
 use noctua_sql::{
-    AggregateFunction, Error, Type,
+    AggregateFunction, Dialect, Error, Type,
     ast::{Case, Expr, ExprKind, Query, Truth},
 };
 use noctua_time::Zone;
@@ -43,7 +43,14 @@ impl Scope<'_, '_> {
                 ty.into_iter().try_for_each(|ty| value.convert(ty)).and(BOOLEAN)
             }
             ExprKind::Exists(query) => self.query(query).and(BOOLEAN),
-            ExprKind::Subquery(query) => self.only_column(query),
+            ExprKind::Subquery(query) => match self.only_column(query)? {
+                // What is translated for another engine shows its type.
+                Some(ty) if ty.is_temporal() && self.dialect != Dialect::DataFusion => {
+                    *expr = expr.take().cast(ty);
+                    Ok(Some(ty))
+                }
+                ty => Ok(ty),
+            },
             ExprKind::Case(case) => self.case(case),
             ExprKind::Binary { left, op, right } => {
                 let (replacement, ty) = self.binary(left, *op, right)?;
@@ -85,6 +92,7 @@ impl Scope<'_, '_> {
             | ExprKind::Filter { .. }
             | ExprKind::Period(..)
             | ExprKind::Followed(_)
+            | ExprKind::Native(..)
             | ExprKind::Time(..) => Err(Error::invalid(format!("`{expr}` cannot stand here"))),
         }
     }

@@ -14,6 +14,7 @@
 
 mod coerce;
 mod expr;
+mod foreign;
 mod functions;
 mod literal;
 mod membership;
@@ -26,7 +27,7 @@ mod twins;
 mod zone;
 
 use noctua_sql::{
-    TableName, Type,
+    Dialect, TableName, Type,
     ast::{Body, Expr, Ident, Item, JoinCondition, Query, Relation, Select, SetOperation},
 };
 
@@ -43,13 +44,19 @@ type Columns = Vec<(String, Ty)>;
 
 /// Returns the types of the query's columns.
 pub(crate) fn bind(query: &mut Query, cx: &Context<'_>) -> Result<Vec<Ty>> {
-    let columns = Scope { cx, ctes: Vec::new(), tables: Vec::new(), outer: None }.query(query)?;
-    Ok(columns.into_iter().map(|(_, ty)| ty).collect())
+    bind_in(Dialect::DataFusion, query, cx)
+}
+
+/// As [`bind`], for any engine.
+pub(crate) fn bind_in(dialect: Dialect, query: &mut Query, cx: &Context<'_>) -> Result<Vec<Ty>> {
+    let scope = Scope { cx, dialect, ctes: Vec::new(), tables: Vec::new(), outer: None };
+    Ok(scope.query(query)?.into_iter().map(|(_, ty)| ty).collect())
 }
 
 /// The CTEs and tables in sight. Earlier rules have checked every name, and qualified it.
 struct Scope<'a, 'm> {
     cx: &'a Context<'m>,
+    dialect: Dialect,
     ctes: Vec<(String, Columns)>,
     tables: Vec<(String, Columns)>,
     outer: Option<&'a Scope<'a, 'm>>,
@@ -57,7 +64,7 @@ struct Scope<'a, 'm> {
 
 impl<'m> Scope<'_, 'm> {
     fn inner(&self) -> Scope<'_, 'm> {
-        Scope { cx: self.cx, ctes: Vec::new(), tables: Vec::new(), outer: Some(self) }
+        Scope { ctes: Vec::new(), tables: Vec::new(), outer: Some(self), ..*self }
     }
 
     fn outwards(&self) -> impl Iterator<Item = &Self> {
@@ -117,9 +124,13 @@ impl<'m> Scope<'_, 'm> {
             membership::add_nulls(expr, false, self.cx)?;
             self.expr(expr)?;
         }
-        twins::tell_apart(select);
-        ordering::separate_sort_keys(select);
-        series::name_apart(select);
+        if self.dialect == Dialect::DataFusion {
+            twins::tell_apart(select);
+            ordering::separate_sort_keys(select);
+            series::name_apart(select);
+        } else {
+            self.translate_select(select)?;
+        }
         Ok(columns)
     }
 
@@ -141,6 +152,9 @@ impl<'m> Scope<'_, 'm> {
                 if let JoinCondition::On(on) = &mut join.condition {
                     let scope = Scope { tables: std::mem::take(tables), ..self.inner() };
                     scope.filter(on)?;
+                    if self.dialect != Dialect::DataFusion {
+                        scope.translate(on, true)?;
+                    }
                     *tables = scope.tables;
                 }
                 return Ok(());

@@ -125,8 +125,7 @@ impl<'m> Inputs<'_, 'm> {
                     .help("name dimensions and AGG(metric), or select from magic.<source>"))
             }
             (Self::Magic { magic: Magic::Source(source), .. }, _) => {
-                let columns = cx.columns(source)?.into_owned().columns.into_iter().map(|c| c.name);
-                let fields = cx.model.fields(source);
+                let (columns, fields) = (cx.column_names(source)?.into_iter(), cx.fields(source));
                 let names: indexmap::IndexSet<_> =
                     columns.chain(fields.iter().map(|f| f.name())).collect();
                 Ok(names.into_iter().map(|name| (Expr::column(&name), name)).collect())
