@@ -7,6 +7,7 @@ use pgwire::messages::PgWireFrontendMessage;
 use pgwire::messages::startup::{BackendKeyData, SecretKey};
 use tokio::net::TcpStream;
 use tokio::sync::OwnedSemaphorePermit;
+use tokio::task::coop::unconstrained;
 use tokio::time::{Instant, timeout_at};
 
 use crate::failure::{Failure, Result, state};
@@ -87,13 +88,16 @@ async fn converse(
         let outcome = tokio::select! {
             biased;
             outcome = session.handle(message, executes_next) => outcome,
-            () = cancellable.requested() => {
+            // Rows that are always ready would otherwise use up the task's turn before this.
+            () = unconstrained(cancellable.requested()) => {
                 Err(Failure::new(state::QUERY_CANCELED, "canceling statement due to user request"))
             }
             failure = incoming.hangup() => Err(failure),
         };
         match outcome {
             Err(failure) if failure.state == state::CONNECTION_FAILURE => return Err(failure),
+            // The token has expired or been revoked. A pool replaces only a connection that closes.
+            Err(failure) if failure.state == state::INVALID_PASSWORD => return Err(failure),
             outcome => session.conclude(outcome).await?,
         }
     }

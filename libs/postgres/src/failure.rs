@@ -142,7 +142,7 @@ impl From<noctua_api::Error> for Failure {
             ErrorKind::Syntax => state::SYNTAX_ERROR,
             ErrorKind::Limit => state::LIMIT_EXCEEDED,
             ErrorKind::Unsupported => state::NOT_SUPPORTED,
-            ErrorKind::UnknownName if error.message.starts_with("unknown table") => {
+            ErrorKind::UnknownName if error.message.starts_with("there is no table") => {
                 state::UNDEFINED_TABLE
             }
             ErrorKind::UnknownName if error.message.starts_with("unknown function") => "42883",

@@ -30,7 +30,7 @@ impl Gateway {
         password: Option<Vec<u8>>,
     ) -> Result<Self> {
         let mut headers = MetadataMap::new();
-        if let Ok(user) = user.parse() {
+        if let Ok(user) = format!("{user:.200}").parse() {
             headers.insert(CALLER_HEADER, user);
         }
         if let Some(password) = password {

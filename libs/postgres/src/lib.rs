@@ -29,7 +29,7 @@ use crate::cancel::Cancellers;
 
 /// The most sessions at once. Further clients are told so.
 const MAX_SESSIONS: usize = 500;
-/// The most connections that are not yet sessions. With these, a full server still takes cancellations.
+/// The most connections that are not yet sessions. A full server still takes cancellations.
 const MAX_STARTING: usize = 250;
 /// The pause after a failure to accept, which is mostly a lack of file descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);

@@ -15,7 +15,8 @@ use crate::failure::{Failure, Result, state};
 
 /// Room for the longest SQL that the gateway takes, and for its parameters.
 const MAX_MESSAGE_BYTES: usize = 4 << 20;
-const MAX_PASSWORD_BYTES: usize = 64 << 10;
+/// It must fit among the 16 KiB of headers that a gRPC server reads.
+const MAX_PASSWORD_BYTES: usize = 12 << 10;
 /// Rows are written when this many bytes of them are waiting.
 const WRITE_BYTES: usize = 64 << 10;
 const READ_BYTES: usize = 8 << 10;

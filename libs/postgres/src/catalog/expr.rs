@@ -67,17 +67,7 @@ impl Binder<'_> {
                 };
                 functions::call("[]", vec![array, bind(index)?])
             }
-            Expr::Subquery(query) => {
-                let (ty, values) = self.first_column(query, scope)?;
-                Ok(Scalar::new(ty, move |env| match &values(env)?[..] {
-                    [] => Ok(Datum::Null),
-                    [only] => Ok(only.clone()),
-                    _ => Err(Failure::new(
-                        state::CARDINALITY_VIOLATION,
-                        "a subquery gave more than one row",
-                    )),
-                }))
-            }
+            Expr::Subquery(query) => self.only(query, scope),
             Expr::Substring { expr, substring_from: Some(from), substring_for, .. } => {
                 let arguments = [&**expr, &**from].into_iter().chain(substring_for.as_deref());
                 functions::call("substr", self.exprs(arguments, scope)?)
@@ -122,7 +112,7 @@ impl Binder<'_> {
             Expr::IsNotTrue(expr) => (is(expr, true.into())?, true),
             Expr::IsFalse(expr) => (is(expr, false.into())?, false),
             Expr::IsNotFalse(expr) => (is(expr, false.into())?, true),
-            // sqlparser takes a following AND or OR into the right side, which would change the answer.
+            // sqlparser takes a following AND or OR into the right side, which changes the answer.
             Expr::IsDistinctFrom(left, right) | Expr::IsNotDistinctFrom(left, right)
                 if !matches!(**right, Expr::BinaryOp { op: And | Or, .. }) =>
             {
@@ -268,19 +258,20 @@ impl Binder<'_> {
 
     /// A subquery's values as an array.
     fn collected(&self, query: &Query, scope: &Scope) -> Result<Scalar> {
-        let (_, values) = self.first_column(query, scope)?;
-        Ok(Scalar::new(Type::TextArray, move |env| Datum::array(values(env)?)))
+        let rows = self.query(query, scope)?.rows;
+        Ok(Scalar::new(Type::TextArray, move |env| {
+            Datum::array(rows(env)?.iter().filter_map(|row| row.first().cloned()).collect())
+        }))
     }
 
-    fn first_column(
-        &self,
-        query: &Query,
-        scope: &Scope,
-    ) -> Result<(Type, impl Fn(&super::Env) -> Result<Vec<Datum>> + use<>)> {
+    /// A subquery's one value.
+    fn only(&self, query: &Query, scope: &Scope) -> Result<Scalar> {
         let relation = self.query(query, scope)?;
         let ty = relation.fields.first().map_or(Type::Unknown, |field| field.ty);
-        Ok((ty, move |env: &super::Env| {
-            Ok((relation.rows)(env)?.iter().filter_map(|row| row.first().cloned()).collect())
+        Ok(Scalar::new(ty, move |env| match &(relation.rows)(env)?[..] {
+            [] => Ok(Datum::Null),
+            [row] => Ok(row.first().cloned().into()),
+            _ => Err(Failure::new(state::CARDINALITY_VIOLATION, "a subquery gave several rows")),
         }))
     }
 }

@@ -10,6 +10,7 @@ use sqlparser::ast::{
 
 use super::datum::Datum;
 use super::scope::{Binder, Env, Field, Relation, Row, Rows, Scalar, Scope, eval_all, qualified};
+use super::world::FIELD_COST;
 use super::{lacks, tables};
 use crate::failure::Result;
 use crate::values::Type;
@@ -50,7 +51,8 @@ impl Binder<'_> {
                 let right = |scope: &Scope| self.joined(item, scope);
                 self.join(
                     left,
-                    (is_lateral(&item.relation), &right),
+                    is_lateral(&item.relation),
+                    right,
                     Keeps::default(),
                     (None, filter),
                     outer,
@@ -84,7 +86,8 @@ impl Binder<'_> {
             let right = |scope: &Scope| self.factor(&join.relation, scope);
             self.join(
                 left,
-                (is_lateral(&join.relation) && !keeps.right, &right),
+                is_lateral(&join.relation) && !keeps.right,
+                right,
                 keeps,
                 (condition, condition),
                 outer,
@@ -96,7 +99,8 @@ impl Binder<'_> {
     fn join(
         &self,
         left: Relation,
-        (is_lateral, right): (bool, &dyn Fn(&Scope) -> Result<Relation>),
+        is_lateral: bool,
+        right: impl Fn(&Scope) -> Result<Relation>,
         keeps: Keeps,
         (condition, implied): (Option<&Expr>, Option<&Expr>),
         outer: &Scope,
@@ -107,7 +111,7 @@ impl Binder<'_> {
             right(outer)?
         };
         let fields = [&left.fields[..], &right.fields].concat();
-        self.world.spend(10 * fields.len())?;
+        self.world.spend(FIELD_COST * fields.len())?;
         let unknown = [&left.unknown[..], &right.unknown].concat();
         let scope = outer.inside(&fields, &unknown);
         let keys = implied
@@ -130,6 +134,7 @@ impl Binder<'_> {
                     || tables::find(schema.as_deref(), &name),
                     |(_, own)| Ok(own.clone()),
                 )?;
+                self.world.spend(FIELD_COST * table.fields.len())?;
                 Ok(table.named(&name, alias.as_ref()))
             }
             TableFactor::Table { name, alias, args: Some(call), with_ordinality, .. } => {

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use sqlparser::ast::BinaryOperator as Op;
 
 use super::datum::Datum;
-use super::scope::Scalar;
+use super::scope::{Env, Scalar};
 use super::world::World;
 use super::{casts, lacks};
 use crate::failure::{Failure, Result, state};
@@ -112,7 +112,16 @@ fn logic(left: Scalar, right: Scalar, decides: bool) -> Scalar {
 
 fn concatenate(left: Scalar, right: Scalar) -> Scalar {
     if [left.ty, right.ty].contains(&Type::TextArray) {
-        return Scalar::failing(lacks("|| on arrays"));
+        let items = |side: &Scalar, env: &Env| match side.eval(env)? {
+            item if ![Type::TextArray, Type::Unknown].contains(&side.ty) => Ok(Some([item].into())),
+            array => array.items(),
+        };
+        return Scalar::new(Type::TextArray, move |env| {
+            match (items(&left, env)?, items(&right, env)?) {
+                (Some(left), Some(right)) => Datum::array([&left[..], &right[..]].concat()),
+                (left, right) => Ok(left.or(right).map_or(Datum::Null, Datum::Array)),
+            }
+        });
     }
     let (left, right) = (casts::to(left, Type::Text), casts::to(right, Type::Text));
     Scalar::new(Type::Text, move |env| {

@@ -220,9 +220,10 @@ impl<'a> Binder<'a> {
     }
 }
 
-/// Unquoted names ignore case.
+/// Unquoted names ignore case. Only the first `max_identifier_length` letters count.
 pub(super) fn name(ident: &Ident) -> String {
-    if ident.quote_style.is_some() { ident.value.clone() } else { ident.value.to_lowercase() }
+    let name = format!("{:.255}", ident.value);
+    if ident.quote_style.is_some() { name } else { name.to_lowercase() }
 }
 
 /// The schema, if one is written, and the name.

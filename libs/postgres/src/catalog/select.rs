@@ -15,6 +15,7 @@ use super::scope::{
     Binder, Env, Field, Relation, Row, Rows, Scalar, Scope, eval_all, name, qualified,
 };
 use super::summaries::Summary;
+use super::world::FIELD_COST;
 use crate::failure::{Failure, Result};
 
 /// A bound SELECT.
@@ -50,7 +51,7 @@ impl Binder<'_> {
         for item in &select.projection {
             for (field, output) in self.item(item, &scope, &mut unknown)? {
                 // Stars and WITH can double the columns at each step.
-                self.world.spend(100)?;
+                self.world.spend(FIELD_COST)?;
                 fields.push(field);
                 outputs.push(output);
             }
@@ -93,7 +94,7 @@ impl Binder<'_> {
         Ok(Relation { unknown, is_empty, ..Relation::new(fields, move |env| plan.run(env)) })
     }
 
-    /// The columns that an item stands for. A star brings along the tables whose columns are unknown.
+    /// The columns that an item stands for. A star also passes on its unknown tables.
     fn item(
         &self,
         item: &SelectItem,

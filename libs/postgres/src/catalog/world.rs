@@ -11,6 +11,8 @@ use crate::failure::{Failure, Result, state};
 
 /// In values made or read: about a second, and a few hundred megabytes at worst.
 const BUDGET: usize = 8_000_000;
+/// For each column that binding makes or copies.
+pub(super) const FIELD_COST: usize = 30;
 const MAX_REGEX_BYTES: usize = 1 << 20;
 const REGEX_COST: usize = BUDGET / 100;
 

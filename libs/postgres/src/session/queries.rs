@@ -96,8 +96,15 @@ impl Session<'_> {
             (None, Statement::Query(query)) => {
                 let mut answer = self.start(query, &portal.parameters).await?;
                 if let Some(told) = portal.prepared.told() {
-                    let is_alike =
-                        told.iter().map(|it| &it.name).eq(answer.columns.iter().map(|it| &it.name));
+                    // A column with no alias is named by its SQL, parameters' values and all.
+                    let names = |columns: &[Column]| {
+                        Vec::from_iter(
+                            columns
+                                .iter()
+                                .map(|it| portal.parameters.is_empty().then(|| it.name.clone())),
+                        )
+                    };
+                    let is_alike = names(&told) == names(&answer.columns);
                     answer.columns = is_alike.then_some(told).ok_or_else(Failure::stale_plan)?;
                 }
                 answer

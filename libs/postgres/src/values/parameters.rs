@@ -9,7 +9,7 @@ use noctua_time::{Moment, Written, Zone};
 use super::{Type, numeric, time};
 use crate::failure::{Failure, Result, state};
 
-/// Reads the parameter of this number and type. A time that needs an offset and has none is in `zone`.
+/// Reads the parameter of this number and type. An instant with no offset is in `zone`.
 pub(crate) fn read_parameter(
     number: usize,
     oid: u32,
