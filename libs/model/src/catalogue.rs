@@ -71,7 +71,8 @@ impl Model {
 
         let mut dimensions = BTreeMap::new();
         for source in self.event_sources() {
-            for field in self.fields(source).into_iter().filter(|it| !restriction.hides(source, it)) {
+            for field in self.fields(source).into_iter().filter(|it| !restriction.hides(source, it))
+            {
                 let entry = dimensions.entry(field.name()).or_insert_with_key(|name| {
                     let holder = field.hops.last().map_or(source, |hop| hop.source);
                     let About { description, owner, synonyms } = about(field.member, &holder.about);

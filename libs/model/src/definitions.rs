@@ -7,7 +7,7 @@ use std::{
 
 use indexmap::IndexMap;
 use noctua_sql::{
-    TableName,
+    Grain, TableName,
     ast::{Expr, Query},
 };
 
@@ -131,6 +131,8 @@ pub struct Source {
     pub place: Place,
     /// What each row is.
     pub rows: Rows,
+    /// The entities that a row is. A path may start with one, and then takes no join.
+    pub known_as: Vec<String>,
     /// The entities that a row refers to, by role.
     pub roles: IndexMap<String, Role>,
     /// Its own dimensions, by name.
@@ -205,6 +207,8 @@ pub struct Entity {
     pub valid_from: Option<Definition>,
     /// When it ceased to be. NULL is never.
     pub valid_to: Option<Definition>,
+    /// What a metric request joins on besides the key, where the other side has the same name.
+    pub partitions: IndexMap<String, Dimension>,
 }
 
 impl Entity {
@@ -255,4 +259,30 @@ pub struct Metric {
     pub definition: Definition,
     /// Every event source that it reads, itself or through other metrics.
     pub event_sources: Vec<String>,
+    /// The value in place of NULL, which is also the last argument of `definition`'s COALESCE.
+    pub if_null: Option<Expr>,
+    /// What only a metric request reads.
+    pub request: RequestOptions,
+}
+
+/// How a request in the style of dbt's `mf query` reads a metric.
+#[derive(Debug, Default)]
+pub struct RequestOptions {
+    /// The grain of `metric_time` where the request names none.
+    pub default_grain: Option<Grain>,
+    /// For a window, which of the finest buckets' values a coarser group shows.
+    pub period_agg: Option<PeriodAgg>,
+    /// The column for each value of which only the latest event that passes the request counts.
+    pub last_touch_per: Option<String>,
+}
+
+/// What a group of several buckets shows of a window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PeriodAgg {
+    /// Its value in the first that has one.
+    First,
+    /// Its value in the last.
+    Last,
+    /// The average of its values.
+    Average,
 }

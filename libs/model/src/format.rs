@@ -47,13 +47,17 @@ const fn optional(name: &'static str, holds: Holds, meaning: &'static str) -> Ke
 const NAME: Key = required("name", Holds::Name, "What queries call it.");
 const DESCRIPTION: Key = optional("description", Holds::Text, "What it means.");
 const OWNER: Key = optional("owner", Holds::Text, "Whom to ask about it.");
-const SYNONYMS: Key =
-    optional("synonyms", Holds::TextList, "Other names that people have for it.");
+const SYNONYMS: Key = optional("synonyms", Holds::TextList, "Other names that people have for it.");
 const TABLE: Key = optional("table", Holds::Text, "The Iceberg table, as namespace.table.");
 const SQL: Key = optional("sql", Holds::Text, "A query on Iceberg tables, in place of a table.");
 const SOURCE: Key = required("source", Holds::Name, "The event source that it is made from.");
 const TIME_ZONE: Key =
     optional("time_zone", Holds::Text, "The zone that it is built in. UTC by default.");
+const KNOWN_AS: Key = optional(
+    "known_as",
+    Holds::NameList,
+    "The entities that each row is, so that entity__dimension is its own dimension.",
+);
 const ENTITIES: Key = optional(
     "entities",
     Holds::Named(&ROLE, &Holds::SqlList),
@@ -95,6 +99,7 @@ pub(crate) const EVENT_SOURCE: Shape = Shape {
         TABLE,
         SQL,
         required("time", Holds::Sql, "When each event happened: its metric_time."),
+        KNOWN_AS,
         ENTITIES,
         DIMENSIONS,
     ],
@@ -113,6 +118,12 @@ pub(crate) const DIMENSION_SOURCE: Shape = Shape {
         optional("assume_unique", Holds::Flag, "Trust the key to be unique, without checking it."),
         optional("valid_from", Holds::Sql, "When a row's version came into force."),
         optional("valid_to", Holds::Sql, "When a row's version ceased to be in force."),
+        optional(
+            "partitions",
+            Holds::Named(&DIMENSION, &Holds::Sql),
+            "What a metric request also joins on, if the other source has the same name.",
+        ),
+        KNOWN_AS,
         ENTITIES,
         DIMENSIONS,
     ],
@@ -158,6 +169,26 @@ pub(crate) const METRIC: Shape = Shape {
             "conversion",
             Holds::Map(&CONVERSION),
             "Reads only the events that another follows.",
+        ),
+        optional("request", Holds::Map(&REQUEST), "How a metric request reads it."),
+    ],
+};
+
+pub(crate) const PERIOD_AGGS: &[&str] = &["first", "last", "average"];
+
+pub(crate) const REQUEST: Shape = Shape {
+    noun: "`request`",
+    keys: &[
+        optional("default_grain", Holds::OneOf(GRAINS), "The grain of a bare metric_time."),
+        optional(
+            "period_agg",
+            Holds::OneOf(PERIOD_AGGS),
+            "Which of a window's finest values a coarser group shows.",
+        ),
+        optional(
+            "last_touch_per",
+            Holds::Name,
+            "The column for each value of which only the last event that passes counts.",
         ),
     ],
 };
@@ -249,7 +280,11 @@ pub(crate) const HIDE: Shape = Shape {
     noun: "`hide`",
     keys: &[
         optional("metrics", Holds::NameList, "Metrics, and so those derived from them."),
-        optional("dimensions", Holds::Each(&Holds::NameList), "For each source, its dimensions or roles."),
+        optional(
+            "dimensions",
+            Holds::Each(&Holds::NameList),
+            "For each source, its dimensions or roles.",
+        ),
     ],
 };
 

@@ -17,7 +17,8 @@ pub mod yaml;
 pub use catalogue::{Catalogue, DimensionEntry, MetricEntry};
 pub use dataset::Dataset;
 pub use definitions::{
-    About, Definition, Dimension, Entity, Metric, Model, Origin, Role, Rows, Source,
+    About, Definition, Dimension, Entity, Metric, Model, Origin, PeriodAgg, RequestOptions, Role,
+    Rows, Source,
 };
 pub use fault::{Fault, Place};
 pub use format::json_schema;

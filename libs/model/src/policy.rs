@@ -110,7 +110,8 @@ impl Model {
                 kept.rows.entry(source.clone()).or_default().push(condition);
             }
             for (name, _) in &policy.metrics {
-                kept.sealed.extend(self.metric(name).into_iter().flat_map(|it| it.event_sources.clone()));
+                kept.sealed
+                    .extend(self.metric(name).into_iter().flat_map(|it| it.event_sources.clone()));
                 kept.metrics.insert(name.clone());
             }
             for (source, member, _) in &policy.members {
@@ -129,7 +130,8 @@ impl Model {
             known = hidden.len();
             let is_hidden = |kind: &ExprKind| matches!(kind, ExprKind::Metric(name) if hidden.contains(&name.text));
             let uses_one = |metric: &&Metric| metric.definition.expr.find(is_hidden).is_some();
-            let derived: Vec<_> = self.metrics().filter(uses_one).map(|it| it.name.clone()).collect();
+            let derived: Vec<_> =
+                self.metrics().filter(uses_one).map(|it| it.name.clone()).collect();
             hidden.extend(derived);
         }
     }

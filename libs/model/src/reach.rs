@@ -89,6 +89,17 @@ impl Source {
         self.identity().into_iter().chain(self.shared_members())
     }
 
+    /// `is_instant` for `booking__is_instant`, if each row is a booking and has that member.
+    fn without_own_entity<'n>(&self, name: &'n str) -> &'n str {
+        let own = name.split_once("__").filter(|(entity, rest)| {
+            let next = rest.split_once("__").map_or(*rest, |(next, _)| next);
+            self.known_as.iter().any(|own| own == entity)
+                && next != *entity
+                && self.shared_member(next).is_some()
+        });
+        own.map_or(name, |(_, rest)| rest)
+    }
+
     /// The member that makes a row what it is: an event's time, or an entity's key.
     fn identity(&self) -> Option<Member<'_>> {
         match &self.rows {
@@ -113,7 +124,7 @@ impl Source {
 impl Model {
     /// The field that a full name such as `origin__name` leads to from `source`.
     pub fn follow<'m>(&'m self, source: &'m Source, name: &str) -> Option<Field<'m>> {
-        let mut parts = name.split("__");
+        let mut parts = source.without_own_entity(name).split("__");
         let mut member = source.member(parts.next()?)?;
         let mut hops: Vec<Hop<'m>> = Vec::new();
         for part in parts {

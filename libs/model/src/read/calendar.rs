@@ -16,6 +16,7 @@ impl Reader {
             assume_unique: false,
             valid_from: None,
             valid_to: None,
+            partitions: Default::default(),
         });
         self.declared.entities.extend(name.clone());
         self.source(node, &keys, day.map(Rows::Entities));

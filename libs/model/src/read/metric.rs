@@ -1,13 +1,13 @@
 //! Reads metrics.
 
 use noctua_sql::{
-    Interval, Span,
+    Grain, Interval, Span,
     ast::{Expr, ExprKind, Followed, Ident, Literal, TimeFunction},
     parse_expr,
 };
 
 use super::{Reader, values::Keys};
-use crate::{Metric, format, yaml::Node};
+use crate::{Metric, PeriodAgg, RequestOptions, format, yaml::Node};
 
 impl Reader {
     pub(super) fn metric(&mut self, node: &Node) {
@@ -21,7 +21,12 @@ impl Reader {
         let Some(sql) = keys.get("sql") else { return };
         let Some(mut definition) = self.sql(sql) else { return };
         let written = definition.expr.clone();
+        let if_null = keys.get("if_null").and_then(|node| self.row_sql(node)).map(|sql| sql.expr);
+        let request = keys.get("request").map(|node| self.request(node)).unwrap_or_default();
         definition.expr = self.of_its_kind(definition.expr, &keys);
+        if let Some(otherwise) = if_null.clone() {
+            definition.expr = Expr::form("COALESCE(a, b)", [definition.expr, otherwise]);
+        }
         if let Err((message, help)) = check_form(&definition.expr, source.is_some()) {
             return self.fault(sql, message, Some(help.into()));
         }
@@ -31,8 +36,16 @@ impl Reader {
                 _ => definition.expr.to_string(),
             };
             let (source, event_sources) = (source.flatten(), Vec::new());
-            let metric =
-                Metric { name: name.clone(), about, source, sql, definition, event_sources };
+            let metric = Metric {
+                name: name.clone(),
+                about,
+                source,
+                sql,
+                definition,
+                event_sources,
+                if_null,
+                request,
+            };
             self.model.metrics.insert(name, metric);
         }
     }
@@ -47,10 +60,20 @@ impl Reader {
         if let Some(pick) = keys.get("semi_additive").and_then(|node| self.semi_additive(node)) {
             value = value.wrap(|metrics| ExprKind::Time(pick, metrics));
         }
-        match keys.get("if_null").and_then(|otherwise| self.row_sql(otherwise)) {
-            Some(otherwise) => Expr::form("COALESCE(a, b)", [value, otherwise.expr]),
-            None => value,
-        }
+        value
+    }
+
+    fn request(&mut self, node: &Node) -> RequestOptions {
+        let keys = self.keys(node, &format::REQUEST);
+        let mut word = |key, words| self.word(keys.get(key)?, words);
+        let default_grain = word("default_grain", format::GRAINS).and_then(Grain::named);
+        let period_agg = word("period_agg", format::PERIOD_AGGS).map(|word| match word {
+            "first" => PeriodAgg::First,
+            "last" => PeriodAgg::Last,
+            _ => PeriodAgg::Average,
+        });
+        let last_touch_per = keys.get("last_touch_per").and_then(|column| self.name(column));
+        RequestOptions { default_grain, period_agg, last_touch_per }
     }
 
     fn semi_additive(&mut self, node: &Node) -> Option<TimeFunction> {

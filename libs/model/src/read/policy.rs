@@ -34,7 +34,8 @@ impl Reader {
     fn claims(&mut self, node: Option<&Node>) -> Vec<(String, Vec<String>)> {
         let mut claims = Vec::new();
         for (claim, values) in self.pairs(node) {
-            let (name, wanted) = (self.text(claim).map(str::to_lowercase), self.texts(Some(values)));
+            let (name, wanted) =
+                (self.text(claim).map(str::to_lowercase), self.texts(Some(values)));
             if wanted.is_empty() {
                 self.fault(values, "a claim needs a value, or a list of them".into(), None);
             }

@@ -24,12 +24,14 @@ impl Reader {
         self.declared.entities.extend(name.clone());
         let [valid_from, valid_to] =
             ["valid_from", "valid_to"].map(|key| self.row_sql(keys.get(key)?));
+        let partitions = self.members(keys.get("partitions"), Self::dimension);
         let entity = name.zip(key).map(|(name, key)| Entity {
             name,
             key,
             assume_unique,
             valid_from,
             valid_to,
+            partitions,
         });
         self.source(node, &keys, entity.map(Rows::Entities));
     }
@@ -38,13 +40,23 @@ impl Reader {
         let name = keys.get("name").and_then(|node| self.source_name(node));
         let origin = self.origin(node, keys);
         let about = self.about(keys);
+        let known_as =
+            self.names(keys.get("known_as")).into_iter().map(|(it, _)| it.text).collect();
         let roles = self.members(keys.get("entities"), Self::role);
         let dimensions =
             self.members(keys.get("dimensions").or(keys.get("grains")), Self::dimension);
         self.check_clashes(&roles, &dimensions);
         if let (Some(name), Some((origin, place)), Some(rows)) = (name, origin, rows) {
-            let source =
-                Source { name: name.clone(), about, origin, place, rows, roles, dimensions };
+            let source = Source {
+                name: name.clone(),
+                about,
+                origin,
+                place,
+                rows,
+                known_as,
+                roles,
+                dimensions,
+            };
             self.model.sources.insert(name, source);
         }
     }
