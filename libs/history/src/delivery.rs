@@ -96,6 +96,11 @@ impl Courier {
         Ok(())
     }
 
+    /// How many events wait in the spool.
+    pub(crate) async fn backlog(&self) -> Result<u64, Error> {
+        Ok(self.with_spool(Spool::list).await?.iter().map(|parcel| u64::from(parcel.events)).sum())
+    }
+
     /// Delivers whenever something has been stored, until nothing more can be.
     pub(crate) async fn keep_delivering(self: Arc<Self>, mut stored: watch::Receiver<()>) {
         let backoff = ExponentialBuilder::new()

@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use noctua_api::v1::{Outcome, QueryEvent};
 use noctua_api::{Error, history_client};
 use noctua_runtime::Project;
+use noctua_runtime::telemetry::Gauge;
 use prost::Message;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
 use tokio::time::{Instant, timeout, timeout_at};
@@ -30,6 +31,12 @@ const FILE_BYTES: usize = 256 << 10;
 const FILE_EVENTS: usize = 500;
 /// How long an ending process waits for queries to unwind, and then for the ingester.
 const PATIENCE: Duration = Duration::from_secs(1);
+
+const BACKLOG: Gauge = Gauge {
+    name: "noctua.history.spooled",
+    unit: "{event}",
+    description: "Events that wait in a gateway's spool for the ingester",
+};
 
 /// Takes events, and sees in the background that the ingester gets them. Clones share everything.
 #[derive(Clone)]
@@ -64,6 +71,11 @@ impl Recorder {
         let (stored, heard) = watch::channel(());
         tokio::spawn(keep_storing(Arc::clone(&courier), errands, stored));
         tokio::spawn(Arc::clone(&courier).keep_delivering(heard));
+        let watched = Arc::downgrade(&courier);
+        BACKLOG.follow(move || {
+            let courier = watched.upgrade()?;
+            Some(async move { Ok(vec![(Vec::new(), courier.backlog().await? as f64)]) })
+        });
         let (room, drafts) = (Arc::new(Semaphore::new(QUEUE_BYTES)), TaskTracker::new());
         // Closed, it can be waited on whenever it is empty, and still takes more.
         drafts.close();

@@ -75,6 +75,9 @@ pub enum Error {
     /// The catalog's database failed.
     #[error("the catalog failed: {0}")]
     Catalog(Box<sqlx::Error>),
+    /// The REST catalog cannot be reached, or refused a request.
+    #[error("the catalog failed: {0}")]
+    Rest(String),
     /// Some of a table's metadata is missing or makes no sense.
     #[error("cannot read {what}: {cause}")]
     Unreadable {

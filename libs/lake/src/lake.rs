@@ -1,6 +1,6 @@
 //! The handle on a catalog and its tables.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
 
 use arrow::datatypes::Schema;
 use iceberg::arrow::schema_to_arrow_schema;
@@ -14,6 +14,7 @@ use noctua_sql::TableName;
 use crate::catalog::Catalog;
 use crate::files::ManifestCache;
 use crate::profile::{self, ProfileCache};
+use crate::storage::{self, local_path, s3_path};
 use crate::{CatalogConfig, Error, Pin, Result};
 
 const OPEN_TABLES: u64 = 64;
@@ -21,9 +22,12 @@ const OPEN_TABLES: u64 = 64;
 /// A catalog and the tables in it. Clones are cheap and share connections and caches.
 #[derive(Debug, Clone)]
 pub struct Lake {
+    /// The catalog's.
+    pub(crate) name: String,
     pub(crate) catalog: Catalog,
     pub(crate) file_io: FileIO,
-    pub(crate) warehouse: PathBuf,
+    /// As a location, with no slash at its end.
+    pub(crate) warehouse: String,
     /// By metadata location. A metadata file never changes, so an entry is never stale.
     open_tables: Cache<String, Table>,
     pub(crate) manifest_cache: ManifestCache,
@@ -34,17 +38,33 @@ impl Lake {
     /// Opens the lake, creating its database and folders if they are missing.
     /// Several processes may open, read and write one lake at once.
     pub async fn open(config: &CatalogConfig) -> Result<Self> {
+        Self::open_with(config, &BTreeMap::new()).await
+    }
+
+    /// As [`Self::open`], with Iceberg's properties for S3 and for a REST catalog.
+    pub async fn open_with(
+        config: &CatalogConfig,
+        properties: &BTreeMap<String, String>,
+    ) -> Result<Self> {
         let unusable =
             |cause: String| Error::Config(format!("warehouse {}: {cause}", config.warehouse));
-        let folder = local_path(&config.warehouse)
-            .ok_or_else(|| unusable("only a local folder is supported".to_owned()))?;
         // Metadata holds whole paths, which must not depend on the writer's working directory.
-        let warehouse = std::path::absolute(folder).map_err(|error| unusable(error.to_string()))?;
-        let catalog = Catalog::open(config).await?;
-        tokio::fs::create_dir_all(&warehouse).await.map_err(|error| unusable(error.to_string()))?;
+        let folder = local_path(&config.warehouse).map(std::path::absolute).transpose();
+        let folder = folder.map_err(|error| unusable(error.to_string()))?;
+        let warehouse = match &folder {
+            Some(folder) => format!("file://{}", folder.display()),
+            None if s3_path(&config.warehouse).is_some() => config.warehouse.clone(),
+            None => return Err(unusable("it must be a local folder or start with s3://".into())),
+        };
+        let warehouse = warehouse.trim_end_matches('/').to_owned();
+        let catalog = Catalog::open(config, properties).await?;
+        if let Some(folder) = folder {
+            tokio::fs::create_dir_all(folder).await.map_err(|error| unusable(error.to_string()))?;
+        }
         Ok(Self {
+            name: config.name.clone(),
             catalog,
-            file_io: FileIO::new_with_fs(),
+            file_io: storage::file_io(properties),
             warehouse,
             open_tables: Cache::new(OPEN_TABLES),
             manifest_cache: ManifestCache::new(),
@@ -54,8 +74,7 @@ impl Lake {
 
     /// Every table's name, in order.
     pub async fn tables(&self) -> Result<Vec<TableName>> {
-        let entries = self.catalog.entries().await?;
-        Ok(entries.into_iter().map(|entry| entry.name).collect())
+        self.catalog.tables().await
     }
 
     /// Pins the table of exactly this name, else the one that differs only by letter case.
@@ -136,14 +155,6 @@ impl Lake {
             builder = builder.metadata_location(location);
         }
         Ok(builder.build()?)
-    }
-}
-
-/// The path that an Iceberg location names, if it is on this machine.
-pub(crate) fn local_path(location: &str) -> Option<&Path> {
-    match location.strip_prefix("file://").or_else(|| location.strip_prefix("file:")) {
-        Some(path) => Some(Path::new(path)),
-        None => (!location.contains("://")).then(|| Path::new(location)),
     }
 }
 

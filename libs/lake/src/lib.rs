@@ -5,8 +5,14 @@
 //! metadata is swapped. Whoever follows a table keeps its [`Position`], and later asks for the
 //! [changes](Lake::changes) since then, which come from manifests alone.
 
+#![allow(
+    unexpected_cfgs,
+    reason = "typetag's macros name a system that the compiler does not know"
+)]
+
 mod catalog;
 mod change;
+pub mod chores;
 mod commit;
 mod error;
 pub mod files;
@@ -14,6 +20,8 @@ mod lake;
 mod lineage;
 mod pin;
 mod profile;
+mod scratch;
+mod storage;
 mod upkeep;
 mod values;
 mod write;
@@ -30,6 +38,7 @@ pub use lake::Lake;
 pub use lineage::{Input, Lineage, UsedColumn};
 pub use pin::{Pin, Subset};
 pub use profile::Profile;
+pub use scratch::{Scratch, Shown};
 pub use upkeep::Expiry;
 pub use values::{Touched, Value, ValueRange};
 pub use write::{Draft, Mode, PartitionBy, WriteOptions};

@@ -43,7 +43,19 @@ impl<'m> Context<'m> {
     pub(crate) fn new(model: &'m Model, schemas: &'m Schemas) -> Self {
         let (zone, now, watermark, volatile, missing, known, growth) = Default::default();
         let (restriction, is_guarded) = Default::default();
-        Self { model, schemas, zone, now, watermark, restriction, is_guarded, volatile, missing, known, growth }
+        Self {
+            model,
+            schemas,
+            zone,
+            now,
+            watermark,
+            restriction,
+            is_guarded,
+            volatile,
+            missing,
+            known,
+            growth,
+        }
     }
 
     /// What the names that are being read cannot mean.

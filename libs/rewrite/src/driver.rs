@@ -124,7 +124,11 @@ pub fn analyze(model: &Model, request: &Request<'_>) -> Result<Outcome> {
 }
 
 /// As [`analyze`], for a caller under policies.
-pub fn analyze_for(restriction: &Restriction, model: &Model, request: &Request<'_>) -> Result<Outcome> {
+pub fn analyze_for(
+    restriction: &Restriction,
+    model: &Model,
+    request: &Request<'_>,
+) -> Result<Outcome> {
     let mut run = Run::start(restriction, model, request)?;
     let metrics = metrics_named(&mut run.statement.query, model)?;
     let mut rules = rules::LOGICAL.iter();
@@ -182,7 +186,12 @@ pub fn bind(model: &Model, request: &Request<'_>, dialect: Dialect) -> Result<Ph
 }
 
 /// As [`bind`], for a caller under policies.
-pub fn bind_for(restriction: &Restriction, model: &Model, request: &Request<'_>, dialect: Dialect) -> Result<Physical> {
+pub fn bind_for(
+    restriction: &Restriction,
+    model: &Model,
+    request: &Request<'_>,
+    dialect: Dialect,
+) -> Result<Physical> {
     let mut run = Run::start(restriction, model, request)?;
     rules::LOGICAL.iter().try_for_each(|rule| run.apply(rule))?;
 
@@ -231,7 +240,11 @@ struct Run<'m> {
 }
 
 impl<'m> Run<'m> {
-    fn start(restriction: &'m Restriction, model: &'m Model, request: &Request<'m>) -> Result<Self> {
+    fn start(
+        restriction: &'m Restriction,
+        model: &'m Model,
+        request: &Request<'m>,
+    ) -> Result<Self> {
         let parameters =
             (1..).map(|number: usize| number.to_string()).zip(request.parameters.iter().cloned());
         let mut statement = noctua_sql::parse_with(request.sql, &parameters.collect())?;

@@ -22,7 +22,8 @@ pub use datasets::{
     events, sample,
 };
 pub use driver::{
-    Analysis, Outcome, Physical, Request, Step, WantedTable, analyze, analyze_for, bind, bind_for, fingerprint,
+    Analysis, Outcome, Physical, Request, Step, WantedTable, analyze, analyze_for, bind, bind_for,
+    fingerprint,
 };
 pub use key_check::{KeyCheck, key_checks};
 pub use validate::{Types, types, validate};

@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use noctua_model::{Dataset, Definition, Fault, Member, Metric, Model, Place, Policy, Role, Source};
+use noctua_model::{
+    Dataset, Definition, Fault, Member, Metric, Model, Place, Policy, Role, Source,
+};
 use noctua_sql::{
     Error, Schemas, Type,
     ast::{Expr, ExprKind, Ident, Item, Query, Select},
@@ -231,8 +233,10 @@ impl<'m> Check<'m> {
         for (source, condition, place) in policy.conditions() {
             let Some(source) = self.model.source(source) else { continue };
             let cx = self.context();
-            let checked = rules::policies::spelt(condition.clone(), source, &cx)
-                .and_then(|spelt| self.rewrite(Expr::form("NOT a", [spelt]), Magic::Source(source)));
+            let checked =
+                rules::policies::spelt(condition.clone(), source, &cx).and_then(|spelt| {
+                    self.rewrite(Expr::form("NOT a", [spelt]), Magic::Source(source))
+                });
             if let Err(error) = checked {
                 self.blame_once(place, &condition, &format!("policy `{}`", policy.name), error);
             }

@@ -7,10 +7,10 @@ use bytesize::ByteSize;
 use serde::{Deserialize, Deserializer, de};
 use serde_saphyr::{MessageFormatter, Spanned, UserMessageFormatter};
 
-use crate::Error;
 use crate::denormalize::{Denormalize, parse_budget, parse_period};
 use crate::history::{History, parse_retention};
 use crate::refresh::{self, Refresh};
+use crate::{Access, Engine, Error, Limits, Tls, limits};
 
 /// A project's configuration. Relative paths start at the project's folder.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -29,6 +29,12 @@ pub struct Config {
     pub history: History,
     /// How datasets are chosen from it.
     pub denormalize: Denormalize,
+    /// Who may call a server.
+    pub access: Access,
+    /// Certificates, for serving and for calling.
+    pub tls: Tls,
+    /// What one replica takes on.
+    pub limits: Limits,
     /// Defaults for the settings of queries, by lower-case name.
     pub settings: BTreeMap<String, String>,
 }
@@ -44,6 +50,9 @@ struct File {
     refresh: Option<Refresh>,
     history: Option<History>,
     denormalize: Option<Denormalize>,
+    access: Option<Access>,
+    tls: Option<Tls>,
+    limits: Option<Limits>,
     settings: Option<BTreeMap<String, Spanned<String>>>,
 }
 
@@ -53,21 +62,12 @@ struct File {
 pub struct Catalog {
     /// Other tools see the same tables when they use this name.
     pub name: String,
-    /// `sqlite:` and the path of the database.
+    /// `sqlite:` and the path of a database, a `postgres:` URL, or the URL of a REST catalog.
     pub uri: String,
-    /// The folder that new tables go in.
+    /// The folder that new tables go in: a path, or an `s3:` URL.
     pub warehouse: String,
-}
-
-/// The embedded engine.
-#[derive(Clone, Debug, Deserialize, PartialEq)]
-#[serde(default, deny_unknown_fields)]
-pub struct Engine {
-    /// The bytes that all running queries may hold together.
-    #[serde(deserialize_with = "size")]
-    pub memory_limit: usize,
-    /// Where queries put what does not fit in memory.
-    pub spill_dir: PathBuf,
+    /// Iceberg's properties for S3 and for a REST catalog, such as `s3.endpoint`.
+    pub properties: BTreeMap<String, String>,
 }
 
 /// The gateway's result cache.
@@ -93,13 +93,8 @@ impl Default for Catalog {
             name: "noctua".into(),
             uri: "sqlite:.noctua/catalog.db".into(),
             warehouse: ".noctua/warehouse".into(),
+            properties: BTreeMap::new(),
         }
-    }
-}
-
-impl Default for Engine {
-    fn default() -> Self {
-        Self { memory_limit: 2 << 30, spill_dir: ".noctua/spill".into() }
     }
 }
 
@@ -117,7 +112,10 @@ impl Default for State {
 
 type Setter = fn(&mut Config, &str) -> Result<(), String>;
 
-const SECTIONS: [&str; 7] = [
+const SECTIONS: [&str; 10] = [
+    "NOCTUA_ACCESS_",
+    "NOCTUA_LIMITS_",
+    "NOCTUA_TLS_",
     "NOCTUA_CACHE_",
     "NOCTUA_CATALOG_",
     "NOCTUA_ENGINE_",
@@ -126,7 +124,15 @@ const SECTIONS: [&str; 7] = [
     "NOCTUA_HISTORY_",
     "NOCTUA_DENORMALIZE_",
 ];
-const VARIABLES: [(&str, Setter); 23] = [
+const VARIABLES: [(&str, Setter); 40] = [
+    ("NOCTUA_ACCESS_JWT_AUDIENCE", |config, value| {
+        set(&mut config.access.issued().audience, value)
+    }),
+    ("NOCTUA_ACCESS_JWT_ISSUER", |config, value| set(&mut config.access.issued().issuer, value)),
+    ("NOCTUA_ACCESS_JWT_JWKS", |config, value| set(&mut config.access.issued().jwks, value)),
+    ("NOCTUA_ACCESS_JWT_ROLES_CLAIM", |config, value| {
+        set(&mut config.access.issued().roles_claim, value)
+    }),
     ("NOCTUA_CACHE_SIZE", |config, value| set(&mut config.cache.size, parse_size(value)?)),
     ("NOCTUA_CATALOG_NAME", |config, value| set(&mut config.catalog.name, value)),
     ("NOCTUA_CATALOG_URI", |config, value| set(&mut config.catalog.uri, value)),
@@ -147,6 +153,20 @@ const VARIABLES: [(&str, Setter); 23] = [
         set(&mut config.engine.memory_limit, parse_size(value)?)
     }),
     ("NOCTUA_ENGINE_SPILL_DIR", |config, value| set(&mut config.engine.spill_dir, value)),
+    ("NOCTUA_ENGINE_TRINO_CA_FILE", |config, value| {
+        set(&mut config.engine.cluster().ca_file, PathBuf::from(value))
+    }),
+    ("NOCTUA_ENGINE_TRINO_CATALOG", |config, value| {
+        set(&mut config.engine.cluster().catalog, value)
+    }),
+    ("NOCTUA_ENGINE_TRINO_PASSWORD", |config, value| {
+        set(&mut config.engine.cluster().password, value.to_owned())
+    }),
+    ("NOCTUA_ENGINE_TRINO_TOKEN", |config, value| {
+        set(&mut config.engine.cluster().token, value.to_owned())
+    }),
+    ("NOCTUA_ENGINE_TRINO_URL", |config, value| set(&mut config.engine.cluster().url, value)),
+    ("NOCTUA_ENGINE_TRINO_USER", |config, value| set(&mut config.engine.cluster().user, value)),
     ("NOCTUA_HISTORY_RETENTION", |config, value| {
         set(&mut config.history.retention, parse_retention(value)?)
     }),
@@ -169,6 +189,15 @@ const VARIABLES: [(&str, Setter); 23] = [
     ("NOCTUA_HISTORY_ELASTICSEARCH_RETENTION", |config, value| {
         set(&mut config.history.cluster().retention, parse_retention(value)?)
     }),
+    ("NOCTUA_LIMITS_CALLS", |config, value| {
+        set(&mut config.limits.calls, limits::parse_count(value)?)
+    }),
+    ("NOCTUA_LIMITS_QUERIES", |config, value| {
+        set(&mut config.limits.queries, limits::parse_count(value)?)
+    }),
+    ("NOCTUA_LIMITS_QUERY_TIME", |config, value| {
+        set(&mut config.limits.query_time, parse_retention(value)?)
+    }),
     ("NOCTUA_REFRESH_EVERY", |config, value| {
         set(&mut config.refresh.every, refresh::parse_every(value)?)
     }),
@@ -182,6 +211,12 @@ const VARIABLES: [(&str, Setter); 23] = [
         set(&mut config.refresh.retire_after, refresh::parse_duration(value)?)
     }),
     ("NOCTUA_STATE_URI", |config, value| set(&mut config.state.uri, value)),
+    ("NOCTUA_TLS_CA_FILE", |config, value| set(&mut config.tls.ca_file, PathBuf::from(value))),
+    ("NOCTUA_TLS_CERT_FILE", |config, value| set(&mut config.tls.cert_file, PathBuf::from(value))),
+    ("NOCTUA_TLS_KEY_FILE", |config, value| set(&mut config.tls.key_file, PathBuf::from(value))),
+    ("NOCTUA_TLS_SERVICE_CA_FILE", |config, value| {
+        set(&mut config.tls.service_ca_file, PathBuf::from(value))
+    }),
 ];
 
 impl Config {
@@ -194,19 +229,21 @@ impl Config {
         // A file of comments alone is YAML's null.
         let written: Option<File> = serde_saphyr::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| explain(file, error.without_snippet()))?;
-        let File { catalog, engine, cache, state, refresh, history, denormalize, settings } =
-            written.unwrap_or_default();
+        let written = written.unwrap_or_default();
         let mut config = Self {
-            catalog: catalog.unwrap_or_default(),
-            engine: engine.unwrap_or_default(),
-            cache: cache.unwrap_or_default(),
-            state: state.unwrap_or_default(),
-            refresh: refresh.unwrap_or_default(),
-            history: history.unwrap_or_default(),
-            denormalize: denormalize.unwrap_or_default(),
+            catalog: written.catalog.unwrap_or_default(),
+            engine: written.engine.unwrap_or_default(),
+            cache: written.cache.unwrap_or_default(),
+            state: written.state.unwrap_or_default(),
+            refresh: written.refresh.unwrap_or_default(),
+            history: written.history.unwrap_or_default(),
+            denormalize: written.denormalize.unwrap_or_default(),
+            access: written.access.unwrap_or_default(),
+            tls: written.tls.unwrap_or_default(),
+            limits: written.limits.unwrap_or_default(),
             settings: BTreeMap::new(),
         };
-        for (name, value) in settings.unwrap_or_default() {
+        for (name, value) in written.settings.unwrap_or_default() {
             let place = format!("{file}:{}", value.referenced.line());
             config
                 .add_setting(&name, &value.value)
@@ -222,6 +259,10 @@ impl Config {
             Ok(())
         } else if let Some(setting) = variable.strip_prefix("NOCTUA_SETTINGS_") {
             self.add_setting(setting, value).map_err(fail)
+        } else if let Some(property) = variable.strip_prefix("NOCTUA_CATALOG_PROPERTIES_") {
+            let property = property.to_lowercase().replace("__", ".").replace('_', "-");
+            self.catalog.properties.insert(property, value.into());
+            Ok(())
         } else if let Some((_, set)) = VARIABLES.iter().find(|(name, _)| *name == variable) {
             set(self, value).map_err(fail)
         } else if SECTIONS.iter().any(|section| variable.starts_with(section)) {
@@ -319,7 +360,7 @@ mod tests {
         );
         assert_eq!(
             parse("zzz: 1\n").unwrap_err(),
-            "noctua.yaml:1:1: unknown key `zzz`; use one of catalog, engine, cache, state, refresh, history, denormalize, settings"
+            "noctua.yaml:1:1: unknown key `zzz`; use one of catalog, engine, cache, state, refresh, history, denormalize, access, tls, limits, settings"
         );
         assert_eq!(
             parse("engine: 4GB\n").unwrap_err(),

@@ -21,9 +21,16 @@ impl Deadline {
         Self(timeout.and_then(|timeout| Instant::now().checked_add(timeout.saturating_sub(MARGIN))))
     }
 
-    /// A request to another service, which carries the time that is left.
+    /// This, or `time` from now if that is sooner.
+    #[must_use]
+    pub fn within(self, time: Duration) -> Self {
+        Self(self.0.into_iter().chain(Instant::now().checked_add(time)).min())
+    }
+
+    /// A request to another service, which carries the time that is left, and the trace.
     pub fn request<T>(self, message: T) -> Request<T> {
         let mut request = Request::new(message);
+        crate::telemetry::carry(request.metadata_mut());
         if let Some(end) = self.0 {
             request.set_timeout(end.saturating_duration_since(Instant::now()));
         }

@@ -41,8 +41,15 @@ pub enum Error {
     #[error(transparent)]
     Service(#[from] noctua_api::Error),
     /// The address of another service is not one.
-    #[error("`{0}` is not the address of a service; write it as http://HOST:PORT")]
+    #[error(
+        "`{0}` is not the address of a service; write it as http://HOST:PORT or https://HOST:PORT"
+    )]
     Address(String),
+    /// A server was asked to listen beyond loopback, with no credentials to ask for.
+    #[error(
+        "anyone who reaches {0} could query every table; configure `access`, or pass --allow-anonymous"
+    )]
+    Exposed(SocketAddr),
     /// The port cannot be had, or serving on it failed.
     #[error("cannot listen on {address}: {cause}; choose another address with --listen")]
     Listen {

@@ -78,7 +78,7 @@ pub(crate) fn parse_retention(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| format!("`{text}` is not a time from 1s to 10 years; write it like 30d"))
 }
 
-fn retention<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+pub(crate) fn retention<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
     parse_retention(&String::deserialize(deserializer)?).map_err(de::Error::custom)
 }
 

@@ -1,6 +1,6 @@
-//! Starting a process: its threads, its log, and the flags that every service takes.
+//! Starting a process: its threads, and the flags that every service takes.
 
-use std::io::{self, IsTerminal};
+use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -8,14 +8,16 @@ use std::{panic, thread};
 
 use noctua_sql::STACK_BYTES;
 use tracing::Span;
-use tracing_subscriber::EnvFilter;
 
-use crate::{Error, Models, Project, Server};
+use crate::telemetry::Telemetry;
+use crate::{Error, Exposure, Gate, Models, Project, Server};
 
 /// Runs a future on a tokio runtime whose every thread has the stack that deep SQL needs.
 pub fn block_on<F: Future<Output: Send>>(
     start: impl FnOnce() -> F + Send,
 ) -> io::Result<F::Output> {
+    // Dependencies bring two providers, and rustls panics rather than choose. One may be chosen already.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .thread_stack_size(STACK_BYTES)
         .enable_all()
@@ -41,16 +43,6 @@ pub async fn compute<T: Send + 'static>(
         .map_err(noctua_api::Error::internal)
 }
 
-/// Logs to stderr what `NOCTUA_LOG` selects, or else what `default` does, such as `warn`.
-pub fn init_logging(default: &str) {
-    let filter = EnvFilter::try_from_env("NOCTUA_LOG").unwrap_or_else(|_| EnvFilter::new(default));
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_ansi(io::stderr().is_terminal())
-        .with_writer(io::stderr)
-        .init();
-}
-
 /// The flags of a service's own binary, which gives `listen` its default.
 #[derive(clap::Args, Debug)]
 pub struct Options {
@@ -60,6 +52,8 @@ pub struct Options {
     /// The address to serve on; port 0 takes any free port
     #[arg(long, env = "NOCTUA_LISTEN", value_name = "ADDRESS", required = false)]
     listen: SocketAddr,
+    #[command(flatten)]
+    exposure: Exposure,
 }
 
 impl Options {
@@ -68,10 +62,18 @@ impl Options {
         self,
         build: impl AsyncFnOnce(&Project, Models) -> Result<Server, Error> + Send,
     ) -> ExitCode {
-        self.serve_without_model(async |project| {
+        self.serve_with_gate(async |project, models, _| build(project, models).await)
+    }
+
+    /// As [`Self::serve`], for a service that opens more ports.
+    pub fn serve_with_gate(
+        self,
+        build: impl AsyncFnOnce(&Project, Models, &Gate) -> Result<Server, Error> + Send,
+    ) -> ExitCode {
+        self.run(async |project, gate| {
             let models = Models::watch(project)?;
             models.require_valid()?;
-            build(project, models).await
+            build(project, models, gate).await
         })
     }
 
@@ -80,10 +82,22 @@ impl Options {
         self,
         build: impl AsyncFnOnce(&Project) -> Result<Server, Error> + Send,
     ) -> ExitCode {
-        init_logging("warn,noctua=info");
+        self.run(async |project, _| build(project).await)
+    }
+
+    fn run(
+        self,
+        build: impl AsyncFnOnce(&Project, &Gate) -> Result<Server, Error> + Send,
+    ) -> ExitCode {
+        let program = std::env::current_exe().unwrap_or_default();
+        let name = program.file_stem().and_then(|name| name.to_str()).unwrap_or("noctua");
         let outcome = block_on(|| async {
+            let telemetry = Telemetry::start(name, "warn,noctua=info")?;
             let project = Project::open(&self.project)?;
-            build(&project).await?.serve(self.listen).await
+            let gate = Gate::open(&project, &self.exposure)?;
+            let served = build(&project, &gate).await?.behind(&gate).serve(self.listen).await;
+            telemetry.finish().await;
+            served
         });
         match outcome {
             Ok(Ok(())) => return ExitCode::SUCCESS,

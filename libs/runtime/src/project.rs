@@ -91,12 +91,12 @@ impl Project {
 impl Project {
     /// Opens the project's catalog, creating it if it is new.
     pub async fn open_lake(&self) -> Result<noctua_lake::Lake, Error> {
-        Ok(noctua_lake::Lake::open(&self.catalog()).await?)
+        Ok(noctua_lake::Lake::open_with(&self.catalog(), &self.config.catalog.properties).await?)
     }
 
     /// The catalog, with relative paths anchored at the project.
     fn catalog(&self) -> noctua_lake::CatalogConfig {
-        let crate::Catalog { name, uri, warehouse } = self.config.catalog.clone();
+        let crate::Catalog { name, uri, warehouse, .. } = self.config.catalog.clone();
         let uri = match uri.strip_prefix("sqlite://").or_else(|| uri.strip_prefix("sqlite:")) {
             Some(path) if Path::new(path).is_relative() => {
                 format!("{}/{path}", noctua_lake::CatalogConfig::sqlite_uri(&self.folder))

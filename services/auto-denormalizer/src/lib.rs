@@ -8,6 +8,7 @@
 mod automatic;
 mod designs;
 mod errors;
+mod lag;
 mod lease;
 mod recipe;
 mod refresher;
@@ -40,6 +41,7 @@ pub fn service(
 /// From now on, refreshes datasets as their inputs or the model change, and chooses automatic ones
 /// on a schedule. The project's `refresh.every` and `denormalize.every` can each be `never`.
 pub fn keep_up(project: &Project, denormalizer: &Denormalizer, models: &Models) {
+    lag::follow(denormalizer.refresher.clone(), models.clone());
     if let Some(every) = project.config().refresh.every {
         tokio::spawn(watch::watch(denormalizer.refresher.clone(), models.clone(), every));
     }

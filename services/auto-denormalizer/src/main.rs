@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use noctua_auto_denormalizer::{DEFAULT_ADDRESS, Denormalizer, keep_up, service};
-use noctua_runtime::{Options, Server, connect};
+use noctua_runtime::{Options, Server};
 
 /// Noctua's auto-denormalizer: chooses and builds precomputed datasets, and keeps them current
 #[derive(Parser)]
@@ -21,8 +21,8 @@ struct Args {
 fn main() -> ExitCode {
     let Args { options, ingester } = Args::parse();
     options.serve(async |project, models| {
-        let denormalizer = Denormalizer::open(project, connect(&ingester)?).await?;
+        let denormalizer = Denormalizer::open(project, project.connect(&ingester)?).await?;
         keep_up(project, &denormalizer, &models);
-        Ok(Server::new().with(service(denormalizer, models)))
+        Ok(Server::new().with(service(denormalizer, models)).finally(noctua_lake::chores::finish))
     })
 }

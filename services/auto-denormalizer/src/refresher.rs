@@ -8,7 +8,7 @@ use chrono::Utc;
 use futures::FutureExt;
 use noctua_api::Error;
 use noctua_datasets::Stamp;
-use noctua_engine::{Embedded, EmbeddedConfig, Engine};
+use noctua_engine::Engine;
 use noctua_lake::Lake;
 use noctua_model::{Dataset, Model};
 use noctua_pipeline::Runner;
@@ -102,12 +102,8 @@ impl Refresher {
     /// A project's refresher. Its engine is its own, so it takes no memory from queries.
     pub async fn open(project: &Project) -> Result<Self, noctua_runtime::Error> {
         let (config, lake) = (project.config(), project.open_lake().await?);
-        let limits = EmbeddedConfig {
-            memory_limit: config.engine.memory_limit,
-            spill_dir: project.folder().join(&config.engine.spill_dir),
-        };
-        let engine = Embedded::new(lake.clone(), &limits).map_err(errors::of_engine)?;
-        Ok(Self::new(lake, Arc::new(engine), project.open_state().await?, (&config.refresh).into()))
+        let engine = noctua_engine::open(project, lake.clone()).map_err(errors::of_engine)?;
+        Ok(Self::new(lake, engine, project.open_state().await?, (&config.refresh).into()))
     }
 
     /// Builds a dataset, goes on with a build that was interrupted, or takes in what has changed.

@@ -7,7 +7,8 @@ use noctua_sql::TableName;
 use tracing::{debug, info};
 
 use crate::Gateway;
-use crate::plan::{Plan, Question};
+use crate::plan::Plan;
+use crate::question::Question;
 
 /// The pauses before each new attempt after a conflict, in milliseconds.
 const RETRY_PAUSES: [u64; 6] = [0, 50, 150, 300, 500, 1000];

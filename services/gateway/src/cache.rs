@@ -5,13 +5,15 @@ use std::sync::Arc;
 use moka::future::Cache;
 use moka::policy::EvictionPolicy;
 use noctua_api::Error;
+use noctua_model::Restriction;
 use noctua_selection::{Reading, Settings};
 use noctua_sql::TableName;
 use noctua_sql::ast::Expr;
 use noctua_time::TimeSet;
 
 use crate::answer::{Output, Whole};
-use crate::plan::{Plan, Question};
+use crate::plan::Plan;
+use crate::question::Question;
 
 /// One answer may take this fraction of the cache, so that it cannot push out all the others.
 const LARGEST_SHARE: usize = 16;
@@ -21,6 +23,7 @@ const OVERHEAD: usize = 256;
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Key {
     model_version: String,
+    restriction: Restriction,
     sql: String,
     parameters: Vec<String>,
     /// The watermark among them, as an instant.
@@ -38,6 +41,7 @@ impl Key {
         let stored = |reading: &Reading| (reading.table.clone(), reading.stored.clone());
         Self {
             model_version: plan.model_version.clone(),
+            restriction: plan.restriction.clone(),
             sql: question.sql.clone(),
             parameters: question.parameters.iter().map(Expr::to_string).collect(),
             settings: plan.settings.clone(),

@@ -1,6 +1,9 @@
 //! The service that clients call: it composes the others and runs the query.
 //!
-//! `rpc` is the edge, and `run` the way from there. `plan` asks the rewriter and the selector,
+//! `rpc` is the edge, which the other `protocols` call too. It makes a `question` of a request, and
+//! `discretion` keeps from the answer what a caller under a policy should not learn.
+//!
+//! `run` is the way from there. `plan` asks the rewriter and the selector,
 //! through `peers`, for physical SQL over pinned tables; `keys` proves that its joins cannot inflate
 //! a number; the engine runs it, unless `cache` has the rows; and `answer` streams them. `attempts`
 //! starts again if the model moves or a dataset fails. A `witness` notes all this for query history.
@@ -8,27 +11,35 @@
 mod answer;
 mod attempts;
 mod cache;
+mod catalogue;
+mod discretion;
 mod keys;
 mod peers;
 mod plan;
+mod protocols;
+mod question;
 mod rpc;
 mod run;
 mod validate;
 mod witness;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use noctua_api::v1::gateway_service_server::{GatewayService, GatewayServiceServer};
 use noctua_api::{Error, ErrorKind, MAX_MESSAGE_BYTES};
-use noctua_engine::{Embedded, EmbeddedConfig, Engine};
+use noctua_engine::Engine;
 use noctua_history::Recorder;
 use noctua_lake::Lake;
-use noctua_runtime::{Models, Project};
+use noctua_runtime::{Limits, Models, Project};
+use tokio::sync::Semaphore;
 
 use crate::cache::Results;
+use crate::catalogue::KnownTypes;
 use crate::keys::KeyVerdicts;
 pub use crate::peers::Peers;
 use crate::plan::TableHints;
+pub use crate::protocols::Protocols;
 
 /// Where the gateway listens unless told otherwise.
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7420";
@@ -42,17 +53,17 @@ pub fn service(
     recorder: Option<Recorder>,
 ) -> Result<GatewayServiceServer<impl GatewayService + use<>>, Error> {
     let config = project.config();
-    let limits = EmbeddedConfig {
-        memory_limit: config.engine.memory_limit,
-        spill_dir: project.folder().join(&config.engine.spill_dir),
-    };
+    let spill_dir = project.folder().join(&config.engine.spill_dir);
     let gateway = Gateway {
-        engine: Box::new(Embedded::new(lake.clone(), &limits).map_err(engine_error)?),
+        engine: noctua_engine::open(project, lake.clone()).map_err(engine_error)?,
+        limits: config.limits,
+        running: Arc::new(Semaphore::new(config.limits.queries)),
+        types: KnownTypes::new(),
         default_settings: config.settings.clone().into_iter().collect(),
         key_verdicts: KeyVerdicts::new(),
         table_hints: TableHints::new(),
         results: Results::new(config.cache.size),
-        spill_dir: limits.spill_dir,
+        spill_dir,
         models,
         lake,
         peers,
@@ -66,7 +77,11 @@ struct Gateway {
     lake: Lake,
     peers: Peers,
     recorder: Option<Recorder>,
-    engine: Box<dyn Engine>,
+    engine: Arc<dyn Engine>,
+    limits: Limits,
+    /// A place for each query that may be running.
+    running: Arc<Semaphore>,
+    types: KnownTypes,
     default_settings: Vec<(String, String)>,
     key_verdicts: KeyVerdicts,
     table_hints: TableHints,

@@ -3,9 +3,9 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use noctua_gateway::{DEFAULT_ADDRESS, Peers, service};
+use noctua_gateway::{DEFAULT_ADDRESS, Peers, Protocols, service};
 use noctua_history::Recorder;
-use noctua_runtime::{Options, Server, connect};
+use noctua_runtime::{Options, Server};
 
 /// Noctua's gateway: the service that clients call
 #[derive(Parser)]
@@ -13,6 +13,8 @@ use noctua_runtime::{Options, Server, connect};
 struct Args {
     #[command(flatten)]
     options: Options,
+    #[command(flatten)]
+    protocols: Protocols,
     /// The rewriter's address
     #[arg(long, env = "NOCTUA_REWRITER", value_name = "URL")]
     #[arg(default_value = "http://127.0.0.1:7421")]
@@ -28,13 +30,16 @@ struct Args {
 }
 
 fn main() -> ExitCode {
-    let Args { options, rewriter, source_selector, ingester } = Args::parse();
-    options.serve(async |project, models| {
-        let peers =
-            Peers { rewriter: connect(&rewriter)?, source_selector: connect(&source_selector)? };
-        let recorder = Recorder::start(project, connect(&ingester)?);
+    let Args { options, protocols, rewriter, source_selector, ingester } = Args::parse();
+    options.serve_with_gate(async |project, models, gate| {
+        let peers = Peers {
+            rewriter: project.connect(&rewriter)?,
+            source_selector: project.connect(&source_selector)?,
+        };
+        let recorder = Recorder::start(project, project.connect(&ingester)?);
         let lake = project.open_lake().await?;
         let gateway = service(project, models, lake, peers, Some(recorder.clone()))?;
-        Ok(Server::new().with(gateway).finally(move || recorder.clone().close()))
+        let server = Server::new().finally(move || recorder.clone().close());
+        protocols.add(gateway, server.finally(noctua_lake::chores::finish), gate).await
     })
 }

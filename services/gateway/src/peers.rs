@@ -6,6 +6,7 @@ use noctua_api::{
     Demand, Error, ErrorKind, MAX_MESSAGE_BYTES, ReadFailure, Selection, all, try_all, v1,
 };
 use noctua_lake::Pin;
+use noctua_model::Viewer;
 use noctua_rewrite::{Outcome, Physical, Request};
 use noctua_runtime::Deadline;
 use noctua_sql::Dialect;
@@ -22,10 +23,11 @@ pub struct Peers {
     pub source_selector: Channel,
 }
 
-/// The peers, as one attempt at a query calls them: about one model, and by one deadline.
+/// The peers, as one attempt at a query calls them: about one model and one caller, and by one deadline.
 pub(crate) struct Calls<'a> {
     pub(crate) peers: &'a Peers,
     pub(crate) model_version: &'a str,
+    pub(crate) viewer: Option<&'a Viewer>,
     pub(crate) deadline: Deadline,
 }
 
@@ -33,7 +35,7 @@ impl Calls<'_> {
     pub(crate) async fn analyze(&self, request: &Request<'_>) -> Result<Outcome, Error> {
         let request = v1::AnalyzeRequest {
             model_version: self.model_version.into(),
-            statement: Some(statement(request)),
+            statement: Some(statement(request, self.viewer)),
         };
         reply("rewriter", self.rewriter().analyze(self.deadline.request(request)).await)
     }
@@ -64,7 +66,7 @@ impl Calls<'_> {
     ) -> Result<Physical, Error> {
         let request = v1::BindRequest {
             model_version: self.model_version.into(),
-            statement: Some(statement(request)),
+            statement: Some(statement(request, self.viewer)),
             dialect: v1::Dialect::from(dialect).into(),
             readings: all(request.readings.to_vec()),
         };
@@ -82,7 +84,7 @@ impl Calls<'_> {
     }
 }
 
-fn statement(request: &Request) -> v1::Statement {
+fn statement(request: &Request, viewer: Option<&Viewer>) -> v1::Statement {
     v1::Statement {
         sql: request.sql.into(),
         settings: noctua_api::settings(request.settings),
@@ -91,6 +93,7 @@ fn statement(request: &Request) -> v1::Statement {
         parameters: request.parameters.iter().map(ToString::to_string).collect(),
         now: request.now.0,
         watermark: request.watermark.map(|at| at.0),
+        viewer: viewer.cloned().map(Into::into),
     }
 }
 

@@ -6,39 +6,23 @@ use std::sync::Arc;
 use futures::future::{join_all, try_join_all};
 use moka::future::Cache;
 use noctua_api::{Demand, Error, ErrorKind, ReadFailure, Selection};
+use noctua_model::Restriction;
 use noctua_rewrite::{Analysis, Outcome, Physical, Request, WantedTable};
-use noctua_runtime::Deadline;
 use noctua_selection::{Settings, WatermarkSetting};
-use noctua_sql::ast::Expr;
-use noctua_sql::{Dialect, Schemas, TableName, TableSchema, Type};
+use noctua_sql::{Schemas, TableName, TableSchema, Type};
 use noctua_time::{Axis, Moment, Written};
 use tracing::instrument;
 
 use crate::Gateway;
 use crate::peers::Calls;
-use crate::witness::Witness;
+use crate::question::Question;
 
 const REMEMBERED_QUERIES: u64 = 10_000;
-
-/// A query as the caller put it.
-pub(crate) struct Question {
-    pub(crate) sql: String,
-    /// The project's defaults, then the caller's.
-    pub(crate) settings: Vec<(String, String)>,
-    pub(crate) parameters: Vec<Expr>,
-    /// One instant for the whole query, however many attempts it takes.
-    pub(crate) now: Moment,
-    pub(crate) deadline: Deadline,
-    pub(crate) dialect: Dialect,
-    /// Whether every dataset that is passed over must have its reason.
-    pub(crate) explain: bool,
-    pub(crate) record_steps: bool,
-    pub(crate) witness: Witness,
-}
 
 /// What a query will read. All of it comes from one model.
 pub(crate) struct Plan {
     pub(crate) model_version: String,
+    pub(crate) restriction: Restriction,
     /// Those in force, with `watermark = true` resolved.
     pub(crate) settings: Settings,
     pub(crate) selection: Selection,
@@ -80,7 +64,9 @@ impl Gateway {
         question: &Question,
         failures: &[ReadFailure],
     ) -> Result<Plan, Error> {
-        let model_version = self.models.current()?.version().to_owned();
+        let model = self.models.current()?;
+        let (model_version, restriction) =
+            (model.version().to_owned(), question.restriction(&model));
         let calls = self.calls(question, &model_version);
         let demand = |Analysis { needs, tables, settings, .. }| Demand {
             model_version: model_version.clone(),
@@ -110,7 +96,7 @@ impl Gateway {
                 return Err(Error::new(ErrorKind::Conflict, message));
             }
         }
-        Ok(Plan { model_version, settings, selection, schemas, found_watermark })
+        Ok(Plan { model_version, restriction, settings, selection, schemas, found_watermark })
     }
 
     #[instrument(skip_all)]
@@ -123,8 +109,13 @@ impl Gateway {
         self.calls(question, &plan.model_version).bind(&request, question.dialect).await
     }
 
-    fn calls<'a>(&'a self, question: &Question, model_version: &'a str) -> Calls<'a> {
-        Calls { peers: &self.peers, model_version, deadline: question.deadline }
+    fn calls<'a>(&'a self, question: &'a Question, model_version: &'a str) -> Calls<'a> {
+        Calls {
+            peers: &self.peers,
+            model_version,
+            viewer: question.viewer.as_ref(),
+            deadline: question.deadline,
+        }
     }
 
     /// A table that has gone is left out: if the query still needs it, analysis will say where.

@@ -2,15 +2,16 @@
 
 use futures::stream::BoxStream;
 use noctua_api::v1::gateway_service_server::GatewayService;
-use noctua_api::{Error, ErrorKind, all, read_parameters, v1};
-use noctua_runtime::{Deadline, compute};
-use noctua_sql::{Dialect, MAX_SQL_BYTES};
+use noctua_api::{Error, ErrorKind, all, v1};
+use noctua_runtime::{Caller, Deadline};
+use noctua_sql::Dialect;
 use tonic::{Request, Response, Status};
 use tracing::instrument;
 
 use crate::Gateway;
 use crate::answer::Encoding;
-use crate::plan::Question;
+use crate::discretion::Discretion;
+use crate::question::{Asked, Question};
 use crate::witness::Witness;
 
 type Reply<T> = Result<Response<T>, Status>;
@@ -21,32 +22,44 @@ impl GatewayService for Gateway {
 
     #[instrument(skip_all)]
     async fn query(&self, request: Request<v1::QueryRequest>) -> Reply<Self::QueryStream> {
-        let deadline = Deadline::of(&request);
+        let (deadline, caller) = self.terms(&request);
+        let place = self.running.clone().try_acquire_owned().map_err(|_| {
+            Error::new(ErrorKind::Overloaded, "the gateway is running all the queries that it may")
+                .with_help("try again shortly; `limits.queries` sets how many")
+        })?;
         let witness =
             self.recorder.as_ref().map(|to| Witness::of(&request, to)).unwrap_or_default();
-        let v1::QueryRequest { sql, settings, encoding, parameters } = request.into_inner();
+        let v1::QueryRequest { sql, settings, encoding, parameters, metric_query, metric_columns } =
+            request.into_inner();
+        let asked = Asked { sql, settings, parameters, metric_query, metric_columns };
+        let mut discretion = Discretion::default();
         let answering = deadline.bound(async {
             let encoding = match known(encoding, "encoding")? {
                 v1::Encoding::Unspecified | v1::Encoding::Rows => Encoding::Rows,
                 v1::Encoding::Arrow => Encoding::Arrow,
             };
-            let question = self.question(sql, settings, parameters, deadline)?;
+            let question = self.question(asked, &caller, deadline).await?;
+            witness.translated(&question.sql);
+            discretion = self.discretion(&question);
             let answer = self.answered(&Question { witness: witness.clone(), ..question }).await?;
             Ok((answer, encoding))
         });
-        let (answer, encoding) = answering.await.inspect_err(|error| witness.failed(error))?;
-        Ok(Response::new(answer.stream(encoding, deadline, witness)))
+        let answered = answering.await.inspect_err(|error| witness.failed(error));
+        let (answer, encoding) = answered.map_err(|error| discretion.tell(error))?;
+        Ok(Response::new(answer.stream(encoding, deadline, witness, discretion, place)))
     }
 
     #[instrument(skip_all)]
     async fn compile(&self, request: Request<v1::CompileRequest>) -> Reply<v1::CompileResponse> {
-        let deadline = Deadline::of(&request);
-        let v1::CompileRequest { sql, settings, dialect, parameters } = request.into_inner();
+        let (deadline, caller) = self.terms(&request);
+        let v1::CompileRequest { sql, settings, dialect, parameters, metric_query } =
+            request.into_inner();
+        let asked = Asked { sql, settings, parameters, metric_query, ..Asked::default() };
         let question = Question {
             dialect: self.dialect(dialect)?,
-            ..self.question(sql, settings, parameters, deadline)?
+            ..self.question(asked, &caller, deadline).await?
         };
-        let (plan, physical) = deadline.bound(self.compiled(&question)).await?;
+        let (plan, physical) = self.bounded(&question, self.compiled(&question)).await?;
         Ok(Response::new(v1::CompileResponse {
             sql: physical.sql,
             dialect: v1::Dialect::from(question.dialect).into(),
@@ -57,40 +70,48 @@ impl GatewayService for Gateway {
 
     #[instrument(skip_all)]
     async fn explain(&self, request: Request<v1::ExplainRequest>) -> Reply<v1::ExplainResponse> {
-        let deadline = Deadline::of(&request);
-        let v1::ExplainRequest { sql, settings, dialect, steps, parameters } = request.into_inner();
+        let (deadline, caller) = self.terms(&request);
+        let v1::ExplainRequest { sql, settings, dialect, steps, parameters, metric_query } =
+            request.into_inner();
+        let asked = Asked { sql, settings, parameters, metric_query, ..Asked::default() };
         let question = Question {
             dialect: self.dialect(dialect)?,
             explain: true,
             record_steps: steps,
-            ..self.question(sql, settings, parameters, deadline)?
+            ..self.question(asked, &caller, deadline).await?
         };
-        let (plan, physical) = deadline.bound(self.compiled(&question)).await?;
+        let (plan, physical) = self.bounded(&question, self.compiled(&question)).await?;
+        let (watermark, model_version) = (plan.watermark(), plan.model_version.clone());
+        let told = plan.told();
         Ok(Response::new(v1::ExplainResponse {
             sql: physical.sql,
             dialect: v1::Dialect::from(question.dialect).into(),
-            watermark: plan.watermark().map(|cut| cut.to_string()),
-            model_version: plan.model_version,
-            sources: all(plan.selection.sources),
-            rejections: all(plan.selection.rejections),
-            pins: all(plan.selection.pins),
+            watermark: watermark.map(|cut| cut.to_string()),
+            model_version,
+            sources: all(told.sources),
+            rejections: all(told.rejections),
+            pins: all(told.pins),
             steps: all(physical.steps),
         }))
     }
 
     #[instrument(skip_all)]
+    async fn describe(&self, request: Request<v1::DescribeRequest>) -> Reply<v1::DescribeResponse> {
+        let (deadline, caller) = self.terms(&request);
+        let v1::DescribeRequest { sql, settings, parameters, metric_columns } =
+            request.into_inner();
+        let asked = Asked { sql, settings, parameters, metric_columns, ..Asked::default() };
+        let question = self.question(asked, &caller, deadline).await?;
+        Ok(Response::new(self.bounded(&question, self.described(&question)).await?))
+    }
+
+    #[instrument(skip_all)]
     async fn get_catalogue(
         &self,
-        _: Request<v1::GetCatalogueRequest>,
+        request: Request<v1::GetCatalogueRequest>,
     ) -> Reply<v1::GetCatalogueResponse> {
-        let model = self.models.current()?;
-        let model_version = model.version().into();
-        let catalogue = compute(move || model.catalogue()).await?;
-        Ok(Response::new(v1::GetCatalogueResponse {
-            model_version,
-            metrics: all(catalogue.metrics),
-            dimensions: all(catalogue.dimensions),
-        }))
+        let (deadline, caller) = self.terms(&request);
+        Ok(Response::new(deadline.bound(self.catalogue(&caller, request.get_ref().types)).await?))
     }
 
     #[instrument(skip_all)]
@@ -111,31 +132,17 @@ impl GatewayService for Gateway {
 }
 
 impl Gateway {
-    fn question(
+    fn terms<T>(&self, request: &Request<T>) -> (Deadline, Caller) {
+        (Deadline::of(request).within(self.limits.query_time), Caller::of(request))
+    }
+
+    /// Does the work by the question's deadline, and words a failure for its caller.
+    async fn bounded<T>(
         &self,
-        sql: String,
-        settings: Vec<v1::Setting>,
-        parameters: Vec<v1::Value>,
-        deadline: Deadline,
-    ) -> Result<Question, Error> {
-        if sql.len() > MAX_SQL_BYTES {
-            let (bytes, limit) = (sql.len(), MAX_SQL_BYTES >> 20);
-            let message = format!("the SQL is {bytes} bytes long, and the limit is {limit} MiB");
-            return Err(Error::new(ErrorKind::Limit, message)
-                .with_help("load a long list of values into a table, and join to it"));
-        }
-        let callers = settings.into_iter().map(|setting| (setting.name, setting.value));
-        Ok(Question {
-            sql,
-            settings: self.default_settings.iter().cloned().chain(callers).collect(),
-            parameters: read_parameters(parameters)?,
-            now: std::time::SystemTime::now().into(),
-            deadline,
-            dialect: self.engine.dialect(),
-            explain: false,
-            record_steps: false,
-            witness: Witness::default(),
-        })
+        question: &Question,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        question.deadline.bound(work).await.map_err(|error| self.discretion(question).tell(error))
     }
 
     fn dialect(&self, asked: i32) -> Result<Dialect, Error> {

@@ -1,12 +1,13 @@
 //! Taking a question as far as its caller asks: to physical SQL, or to rows.
 
-use noctua_api::Error;
+use noctua_api::{Error, v1};
 use noctua_rewrite::Physical;
 
-use crate::answer::{Answer, Output};
+use crate::answer::{self, Answer, Output};
 use crate::attempts::Attempts;
 use crate::cache::Key;
-use crate::plan::{Plan, Question};
+use crate::plan::Plan;
+use crate::question::Question;
 use crate::{Gateway, engine_error};
 
 impl Gateway {
@@ -17,6 +18,26 @@ impl Gateway {
             match self.bind(question, &plan).await {
                 Ok(physical) => return Ok((plan, physical)),
                 Err(error) => attempts.recover(&plan, error).await?,
+            }
+        }
+    }
+
+    /// The answer's columns, and a part with none of its rows.
+    pub(crate) async fn described(
+        &self,
+        question: &Question,
+    ) -> Result<v1::DescribeResponse, Error> {
+        let mut attempts = Attempts::new(self, question);
+        loop {
+            let plan = attempts.plan().await?;
+            let described = async {
+                let Physical { sql, columns, .. } = self.bind(question, &plan).await?;
+                let schema = self.engine.describe(&sql, &plan.selection.pins).await;
+                answer::describe(columns, &*schema.map_err(engine_error)?)
+            };
+            match described.await {
+                Err(error) => attempts.recover(&plan, error).await?,
+                described => return described,
             }
         }
     }

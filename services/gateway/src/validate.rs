@@ -50,7 +50,7 @@ impl Gateway {
     }
 
     /// A missing table is left out, to be reported as a fault at the line that names it.
-    async fn existing_tables(&self, model: &Model) -> Result<Vec<Pin>, Error> {
+    pub(crate) async fn existing_tables(&self, model: &Model) -> Result<Vec<Pin>, Error> {
         let mut pins = Vec::new();
         for table in model.tables() {
             match self.lake.pin(&table).await {

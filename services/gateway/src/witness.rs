@@ -9,6 +9,7 @@ use noctua_api::{CALLER_HEADER, Error, Source};
 use noctua_engine::Reads;
 use noctua_history::{Draft, Recorder};
 use noctua_rewrite::Analysis;
+use noctua_runtime::{Caller, telemetry};
 use noctua_selection::{Need, Shape, SourceSetting, components};
 use noctua_sql::MAX_SQL_BYTES;
 use noctua_sql::ast::Expr;
@@ -35,11 +36,23 @@ impl Witness {
         let mut event = recorder.begin(sql[..sql.floor_char_boundary(MAX_SQL_BYTES)].to_owned());
         let header = |name| Some(String::from_utf8_lossy(request.metadata().get(name)?.as_bytes()));
         let address = || request.remote_addr().map(|address| address.ip().to_string());
-        event.caller = header(CALLER_HEADER).map(String::from).or_else(address).unwrap_or_default();
+        let claimed = || header(CALLER_HEADER).map(String::from).or_else(address);
+        event.caller =
+            Caller::of(request).name().map(String::from).or_else(claimed).unwrap_or_default();
         event.trace_id = header("traceparent")
             .and_then(|parent| trace_id(&parent))
+            .or_else(telemetry::trace_id)
             .unwrap_or_else(|| Uuid::new_v4().simple().to_string());
         Self(Some(Arc::new(Mutex::new(Notes { event, reads: Vec::new() }))))
+    }
+
+    /// A structured request has no SQL of its own.
+    pub(crate) fn translated(&self, sql: &str) {
+        self.note(|Notes { event, .. }| {
+            if event.sql.is_empty() {
+                event.sql = sql.into();
+            }
+        });
     }
 
     /// A later analysis replaces an earlier one.

@@ -4,8 +4,10 @@
 //! of replicas may share. `capture` works out what one holds, with `ranges`; `checkpoints` says
 //! where it starts; and `traces` removes the tags and change tables that it leaves in the lake.
 
+mod access;
 mod capture;
 mod checkpoints;
+mod lag;
 mod lifecycle;
 mod ranges;
 mod rpc;
@@ -32,6 +34,7 @@ pub fn service(
 ) -> IncrementalCaptureServiceServer<impl IncrementalCaptureService> {
     let capturer = Arc::new(Capturer { lake, state });
     tokio::spawn(traces::keep_clearing(Arc::downgrade(&capturer)));
+    lag::follow(Arc::downgrade(&capturer));
     IncrementalCaptureServiceServer::from_arc(capturer).max_decoding_message_size(MAX_MESSAGE_BYTES)
 }
 

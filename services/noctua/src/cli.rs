@@ -4,14 +4,17 @@ use std::io::{self, Write};
 
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
+use noctua_runtime::telemetry::Telemetry;
 
 use crate::commands::{
-    capture, denormalize, explain, history, init, list, load, pipeline, query, refresh, up,
-    validate,
+    capture, denormalize, explain, history, import, init, list, load, mcp, pipeline, query,
+    refresh, up, validate,
 };
 use crate::demo;
 use crate::failure::Failure;
 use crate::target::Target;
+
+const LOG: &str = "warn";
 
 /// A semantic layer on Apache Iceberg: define metrics once, and query them with SQL
 #[derive(Parser)]
@@ -35,6 +38,9 @@ enum Command {
     Init,
     /// Load CSV or Parquet files into an Iceberg table, in one commit
     Load(load::Load),
+    /// Write a model from another tool's
+    #[command(subcommand)]
+    Import(import::Import),
     /// Check the model and the pipelines against the tables, and report every fault
     Validate(validate::Validate),
     /// List the model's metrics, dimensions or datasets
@@ -57,6 +63,8 @@ enum Command {
     Pipeline(pipeline::Command),
     /// Serve the project over gRPC, from one process
     Up(up::Up),
+    /// Serve tools for data agents, by the Model Context Protocol
+    Mcp(mcp::Mcp),
     /// Print the JSON Schema of a model file
     Schema,
     /// Print a shell's completion script
@@ -68,8 +76,22 @@ enum Command {
 
 impl Cli {
     pub(crate) async fn run(self) -> Result<(), Failure> {
+        let serves = matches!(
+            self.command,
+            Command::Up(_)
+                | Command::Mcp(_)
+                | Command::Pipeline(pipeline::Command::Run { watch: true, .. })
+        );
+        let telemetry = serves.then(|| Telemetry::start("noctua", LOG)).transpose()?;
+        if !serves {
+            noctua_runtime::init_logging(LOG);
+        }
         let outcome = self.command.run(&self.target).await;
         self.target.close().await;
+        noctua_lake::chores::finish().await;
+        if let Some(telemetry) = telemetry {
+            telemetry.finish().await;
+        }
         outcome.map_err(|failure| failure.blame(self.target.server.as_deref()))
     }
 }
@@ -80,6 +102,7 @@ impl Command {
             Self::Demo { quick } => demo::run(target, quick).await,
             Self::Init => init::run(target),
             Self::Load(load) => load.run(target).await,
+            Self::Import(import) => import.run(target),
             Self::Validate(validate) => validate.run(target).await,
             Self::List(list) => list.run(target).await,
             Self::Query(query) => query.run(target).await,
@@ -90,6 +113,7 @@ impl Command {
             Self::Capture(capture) => capture.run(target).await,
             Self::Pipeline(pipeline) => pipeline.run(target).await,
             Self::Up(up) => up.run(target).await,
+            Self::Mcp(mcp) => mcp.run(target).await,
             Self::Schema => {
                 Ok(writeln!(io::stdout(), "{}", noctua_model::json_schema().trim_end())?)
             }

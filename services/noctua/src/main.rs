@@ -22,7 +22,6 @@ use crate::failure::Failure;
 
 fn main() -> ExitCode {
     let cli = cli::Cli::parse();
-    noctua_runtime::init_logging("warn");
     let outcome = noctua_runtime::block_on(|| cli.run())
         .unwrap_or_else(|error| Err(Failure::new(format!("cannot start: {error}"))));
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use clap::{Args, ValueHint};
+use noctua_api::v1::gateway_service_server::{GatewayService, GatewayServiceServer};
 use noctua_api::{CaptureClient, DenormalizerClient, GatewayClient, HistoryClient};
 use noctua_auto_denormalizer::Denormalizer;
 use noctua_gateway::Peers;
@@ -51,7 +52,7 @@ impl Target {
     pub(crate) async fn gateway(&self) -> Result<GatewayClient, Failure> {
         match &self.server {
             Some(url) => Ok(noctua_api::gateway_client(noctua_runtime::connect(url)?)),
-            None => Ok(Embedded::start(self, &self.existing_project()?).await?.gateway()),
+            None => Ok(embed(self, &self.existing_project()?).await?.client()),
         }
     }
 
@@ -143,26 +144,32 @@ pub(crate) struct EmbeddedHistory {
 }
 
 /// The services that answer queries, in this process, joined by in-memory channels.
-pub(crate) struct Embedded {
-    pub(crate) server: Server,
+pub(crate) struct Embedded<Gateway> {
+    /// The rewriter and the source selector.
+    pub(crate) peers: Server,
+    pub(crate) gateway: GatewayServiceServer<Gateway>,
     pub(crate) models: Models,
 }
 
-impl Embedded {
-    pub(crate) async fn start(target: &Target, project: &Project) -> Result<Self, Failure> {
-        let (models, lake) = (Models::watch(project)?, project.open_lake().await?);
-        let peers = Server::new()
-            .with(noctua_rewriter::service(models.clone()))
-            .with(noctua_source_selector::service(project, models.clone(), lake.clone()));
-        let channel = peers.clone().in_memory();
-        let channels = Peers { rewriter: channel.clone(), source_selector: channel };
-        let recorder = Some(target.embedded_history(project).recorder.clone());
-        let gateway = noctua_gateway::service(project, models.clone(), lake, channels, recorder)
-            .map_err(Failure::new)?;
-        Ok(Self { server: peers.with(gateway), models })
-    }
+pub(crate) async fn embed(
+    target: &Target,
+    project: &Project,
+) -> Result<Embedded<impl GatewayService + use<>>, Failure> {
+    let (models, lake) = (Models::watch(project)?, project.open_lake().await?);
+    let peers = Server::new()
+        .with(noctua_rewriter::service(models.clone()))
+        .with(noctua_source_selector::service(project, models.clone(), lake.clone()));
+    let channel = peers.clone().in_memory();
+    let channels = Peers { rewriter: channel.clone(), source_selector: channel };
+    let recorder = Some(target.embedded_history(project).recorder.clone());
+    let gateway = noctua_gateway::service(project, models.clone(), lake, channels, recorder)
+        .map_err(Failure::new)?;
+    Ok(Embedded { peers, gateway, models })
+}
 
-    pub(crate) fn gateway(self) -> GatewayClient {
-        noctua_api::gateway_client(self.server.in_memory())
+impl<Gateway: GatewayService> Embedded<Gateway> {
+    /// A client for the project's owner.
+    pub(crate) fn client(self) -> GatewayClient {
+        noctua_api::gateway_client(Server::new().with(self.gateway).in_memory())
     }
 }

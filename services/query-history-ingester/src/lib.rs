@@ -61,6 +61,7 @@ impl Ingester {
         self.0.state().await?;
         tokio::spawn(upkeep::keep_trimming(Arc::downgrade(&self.0)));
         tokio::spawn(upkeep::keep_copying(Arc::downgrade(&self.0)));
+        upkeep::follow_backlog(Arc::downgrade(&self.0));
         Ok(())
     }
 

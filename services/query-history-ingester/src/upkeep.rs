@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use backon::{BackoffBuilder, ExponentialBuilder};
 use chrono::Utc;
 use noctua_api::v1::GetHistoryStatusResponse;
+use noctua_runtime::telemetry::Gauge;
 use noctua_state::history::Budget;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
@@ -120,6 +121,16 @@ impl History {
         }
         Ok(to.is_some())
     }
+}
+
+pub(crate) fn follow_backlog(history: Weak<History>) {
+    let description = "Events in the log that Elasticsearch does not have yet";
+    Gauge { name: "noctua.history.unindexed", unit: "{event}", description }.follow(move || {
+        let history = history.upgrade()?;
+        Some(async move {
+            Ok(vec![(Vec::new(), history.status().await?.unindexed.unwrap_or(0) as f64)])
+        })
+    });
 }
 
 pub(crate) async fn keep_trimming(history: Weak<History>) {

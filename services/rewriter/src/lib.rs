@@ -4,7 +4,7 @@
 
 use noctua_api::v1::rewriter_service_server::{RewriterService, RewriterServiceServer};
 use noctua_api::{Error, MAX_MESSAGE_BYTES, required, try_all, v1};
-use noctua_model::Model;
+use noctua_model::{Model, Restriction};
 use noctua_runtime::{Deadline, Models, compute};
 use noctua_sql::{Dialect, Schemas, parse_expr};
 use noctua_time::Moment;
@@ -32,7 +32,8 @@ impl RewriterService for Rewriter {
     ) -> Result<Response<v1::AnalyzeResponse>, Status> {
         let deadline = Deadline::of(&request);
         let v1::AnalyzeRequest { model_version, statement } = request.into_inner();
-        let outcome = self.rewrite(&model_version, statement, Vec::new(), noctua_rewrite::analyze);
+        let outcome =
+            self.rewrite(&model_version, statement, Vec::new(), noctua_rewrite::analyze_for);
         Ok(Response::new(deadline.bound(outcome).await?.into()))
     }
 
@@ -44,9 +45,14 @@ impl RewriterService for Rewriter {
         let deadline = Deadline::of(&request);
         let dialect = Dialect::try_from(request.get_ref().dialect())?;
         let v1::BindRequest { model_version, statement, readings, .. } = request.into_inner();
-        let physical = self.rewrite(&model_version, statement, readings, move |model, request| {
-            noctua_rewrite::bind(model, request, dialect)
-        });
+        let physical = self.rewrite(
+            &model_version,
+            statement,
+            readings,
+            move |restriction, model, request| {
+                noctua_rewrite::bind_for(restriction, model, request, dialect)
+            },
+        );
         Ok(Response::new(deadline.bound(physical).await?.into()))
     }
 }
@@ -62,10 +68,11 @@ impl Rewriter {
     ) -> Result<T, Error>
     where
         T: Send + 'static,
-        Pass: FnOnce(&Model, &noctua_rewrite::Request) -> Result<T, noctua_sql::Error>,
+        Pass:
+            FnOnce(&Restriction, &Model, &noctua_rewrite::Request) -> Result<T, noctua_sql::Error>,
         Pass: Send + 'static,
     {
-        let v1::Statement { sql, settings, schemas, steps, parameters, now, watermark } =
+        let v1::Statement { sql, settings, schemas, steps, parameters, now, watermark, viewer } =
             required(statement, "statement")?;
         let settings: Vec<_> = settings.into_iter().map(|s| (s.name, s.value)).collect();
         let schemas = Schemas::from_iter(try_all(schemas)?);
@@ -81,7 +88,8 @@ impl Rewriter {
                 record_steps: steps,
                 ..noctua_rewrite::Request::new(&sql, &schemas, Moment(now))
             };
-            Ok::<_, Error>(pass(&model, &request)?)
+            let restriction = viewer.map(|it| model.restriction(&it.into())).unwrap_or_default();
+            Ok::<_, Error>(pass(&restriction, &model, &request)?)
         });
         rewritten.await?
     }

@@ -3,7 +3,8 @@
 //! Each query ends in a comment that holds its twin in plain SQL, and the rows below it are the
 //! twin's, from SQLite. `RECORD=1 cargo test the_recorded_rows` writes them. Noctua must give
 //! them from every tier, and `skipif rollup` marks a query that rollups must refuse to serve.
-//! `CASES=shifts` runs one file.
+//! `CASES=shifts` runs one file. With `TABLES=FOLDER`, that test also writes the tables there as
+//! CSV, for `integration-tests/dialects` to run the cases on other engines.
 
 mod gateway;
 mod hire;
@@ -30,6 +31,12 @@ type Record = sqllogictest::Record<DefaultColumnType>;
 
 #[tokio::test]
 async fn the_recorded_rows_are_the_twins() {
+    if let Some(folder) = env::var_os("TABLES").map(PathBuf::from) {
+        let mut twin = Twin::new().await.unwrap();
+        for table in twin.tables().await {
+            fs::write(folder.join(format!("{table}.csv")), twin.csv(&table, "TRUE").await).unwrap();
+        }
+    }
     let (mut runner, mut failures) = (Runner::new(Twin::new), Vec::new());
     for file in files() {
         if env::var_os("RECORD").is_some() {

@@ -155,7 +155,8 @@ async fn explain_and_compile_describe_what_query_runs() {
 #[tokio::test]
 async fn the_catalogue_lists_the_model() {
     let Cluster { gateway, .. } = &Cluster::start(shop());
-    let catalogue = gateway.client().get_catalogue(v1::GetCatalogueRequest {}).await.unwrap();
+    let catalogue =
+        gateway.client().get_catalogue(v1::GetCatalogueRequest::default()).await.unwrap();
     let v1::GetCatalogueResponse { metrics, dimensions, .. } = catalogue.into_inner();
     let revenue = v1::Metric {
         name: "revenue".into(),
@@ -163,6 +164,7 @@ async fn the_catalogue_lists_the_model() {
         description: Some("Money taken".into()),
         owner: Some("finance".into()),
         event_sources: vec!["orders".into()],
+        ..Default::default()
     };
     assert_eq!((&*metrics[0].name, &metrics[1..]), ("orders", &[revenue][..]));
     let country = dimensions.iter().find(|dimension| dimension.name == "customer__country");

@@ -30,13 +30,17 @@ impl From<v1::Fault> for Fault {
 }
 
 impl From<MetricEntry> for v1::Metric {
-    fn from(MetricEntry { name, sql, description, owner, event_sources, synonyms }: MetricEntry) -> Self {
+    fn from(
+        MetricEntry { name, sql, description, owner, event_sources, synonyms }: MetricEntry,
+    ) -> Self {
         Self { name, sql, description, owner, event_sources, synonyms, r#type: None }
     }
 }
 
 impl From<DimensionEntry> for v1::Dimension {
-    fn from(DimensionEntry { name, description, owner, event_sources, synonyms }: DimensionEntry) -> Self {
+    fn from(
+        DimensionEntry { name, description, owner, event_sources, synonyms }: DimensionEntry,
+    ) -> Self {
         Self { name, description, owner, event_sources, synonyms, r#type: None }
     }
 }

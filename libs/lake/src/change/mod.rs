@@ -21,6 +21,7 @@ use self::difference::Difference;
 pub(crate) use self::history::ancestors;
 pub use self::history::{Break, Position};
 pub use self::partition::Partition;
+pub(crate) use self::table::emptied;
 pub use self::table::{ChangeRows, ChangeTable};
 use crate::files::StoredFile;
 use crate::{Counts, Lake, Pin, Result, Touched};

@@ -5,8 +5,6 @@
 //! source: it has its own folder and manifests, no log of earlier metadata, and `gc.enabled=false`.
 
 use std::collections::{HashMap, HashSet};
-use std::io::ErrorKind;
-use std::path::PathBuf;
 
 use iceberg::spec::TableMetadata;
 use noctua_sql::TableName;
@@ -18,6 +16,7 @@ use super::partition::Partitions;
 use super::{Break, Change, RestatementKind};
 use crate::commit::{Staged, borrowing_snapshot, publish};
 use crate::files::StoredFile;
+use crate::storage::is_within;
 use crate::{Counts, Error, Lake, Pin, Result};
 
 /// In the warehouse. No namespace's folder has a dot in its name.
@@ -81,17 +80,27 @@ impl Lake {
             return Err(taken());
         }
         let data = self.files_of(change, rows).await?;
+        let location = self.change_table_folder(name);
+        let marked = [(SOURCE_PROPERTY, change.pin.name.to_string())];
+        let empty = emptied(change.table.metadata(), location, marked)?;
+        let pin = self.borrow(name, empty, &data).await?;
+        Ok(ChangeTable { pin: pin.ok_or_else(taken)?, counts: Counts::of(&data) })
+    }
+
+    /// Creates a table of `empty` that holds another's `data` files, unless the name is taken.
+    pub(crate) async fn borrow(
+        &self,
+        name: &TableName,
+        empty: TableMetadata,
+        data: &[StoredFile],
+    ) -> Result<Option<Pin>> {
         let mut seen = HashSet::new();
         let deletes = data.iter().flat_map(|file| &file.deletes);
         let deletes = deletes.filter(|delete| seen.insert(delete.identity()));
         let files: Vec<_> = data.iter().chain(deletes).collect();
-
-        let location = format!("file://{}", self.change_table_folder(name).display());
-        let empty = self.table(name, emptied(change, location)?, None)?;
-        let staged = Staged::new(&self.warehouse);
+        let (empty, staged) = (self.table(name, empty, None)?, Staged::new(self));
         let metadata = borrowing_snapshot(&empty, &files, &staged).await?;
-        let pin = publish(self, name, &empty, &metadata, None, &[&staged]).await?;
-        Ok(ChangeTable { pin: pin.ok_or_else(taken)?, counts: Counts::of(&data) })
+        publish(self, name, &empty, &metadata, None, &[&staged]).await
     }
 
     /// Drops a change table, or what a crash left of one, and says whether the catalog had it.
@@ -101,7 +110,7 @@ impl Lake {
         while let Some(entry) = self.catalog.find(&name).await? {
             let folder = self.change_table_folder(&entry.name);
             // Told by where it is, so that one whose metadata is lost can still be dropped.
-            if !entry.is_in(&folder) {
+            if !is_within(&entry.metadata_location, &folder) {
                 return Err(Error::refused(
                     &name,
                     "it is not a change table, so it is not dropped",
@@ -110,13 +119,8 @@ impl Lake {
             existed |= self.catalog.remove(&entry).await?;
             name = entry.name;
         }
-        let folder = self.change_table_folder(&name);
-        match tokio::fs::remove_dir_all(&folder).await {
-            Err(error) if error.kind() != ErrorKind::NotFound => {
-                Err(Error::unexpected(format!("cannot remove {}: {error}", folder.display())))
-            }
-            _ => Ok(existed),
-        }
+        self.file_io.delete_prefix(self.change_table_folder(&name)).await?;
+        Ok(existed)
     }
 
     async fn files_of(&self, change: &Change, rows: ChangeRows) -> Result<Vec<StoredFile>> {
@@ -139,19 +143,22 @@ impl Lake {
     }
 
     /// Follows from the name alone, so that it can be found without the catalog.
-    fn change_table_folder(&self, name: &TableName) -> PathBuf {
-        let whole_name = [self.catalog.name(), &name.namespace, &name.name].join("\0");
-        self.warehouse.join(FOLDER).join(format!("{:.32x}", Sha256::digest(whole_name)))
+    pub(crate) fn change_table_folder(&self, name: &TableName) -> String {
+        let whole_name = [self.name.as_str(), &name.namespace, &name.name].join("\0");
+        format!("{}/{FOLDER}/{:.32x}", self.warehouse, Sha256::digest(whole_name))
     }
 }
 
-/// The source's metadata as that of a new table with no history.
-fn emptied(change: &Change, location: String) -> Result<TableMetadata> {
-    let source = change.table.metadata();
+/// The source's metadata as that of a new table with no history, and with some `more` properties.
+pub(crate) fn emptied(
+    source: &TableMetadata,
+    location: String,
+    more: impl IntoIterator<Item = (&'static str, String)>,
+) -> Result<TableMetadata> {
     let mut properties: HashMap<_, _> = source.properties().clone();
     properties.retain(|key, _| !PATH_PROPERTIES.contains(&key.as_str()));
     properties.insert("gc.enabled".to_owned(), "false".to_owned());
-    properties.insert(SOURCE_PROPERTY.to_owned(), change.pin.name.to_string());
+    properties.extend(more.into_iter().map(|(key, value)| (key.to_owned(), value)));
 
     // The builder cannot forget the log of earlier metadata.
     let mut json = serde_json::to_value(source)?;

@@ -107,7 +107,7 @@ impl Commit {
     /// Gives nothing if another writer got there first.
     async fn attempt(&self, lake: &Lake, data: &Staged) -> Result<Option<Committed>> {
         let Target { name, base, .. } = &self.target;
-        let staged = Staged::new(&lake.warehouse);
+        let staged = Staged::new(lake);
         let (snapshot, removed_rows) = snapshot::write(self, &staged).await?;
         let metadata =
             self.target.builder()?.set_branch_snapshot(snapshot, MAIN_BRANCH)?.build()?.metadata;

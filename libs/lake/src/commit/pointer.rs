@@ -16,6 +16,7 @@ use noctua_sql::TableName;
 use serde::Deserialize;
 
 use super::{Staged, staged};
+use crate::catalog::{Catalog, RestCatalog};
 use crate::{Error, Lake, Pin, Result};
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
@@ -43,13 +44,18 @@ impl Refs {
         Ok(Self(serde_json::from_slice::<Metadata>(&json)?.refs.unwrap_or_default()))
     }
 
-    fn put_in(mut self, metadata: &TableMetadata) -> Result<Vec<u8>> {
+    /// These, with the main branch where `metadata` has it.
+    fn following(mut self, metadata: &TableMetadata) -> Self {
         if let Some(current) = metadata.current_snapshot_id() {
             let new = SnapshotReference::new(current, SnapshotRetention::branch(None, None, None));
             self.0.entry(MAIN_BRANCH.to_owned()).or_insert(new).snapshot_id = current;
         }
+        self
+    }
+
+    fn put_in(self, metadata: &TableMetadata) -> Result<Vec<u8>> {
         let mut json = serde_json::to_value(metadata)?;
-        json["refs"] = serde_json::to_value(self.0)?;
+        json["refs"] = serde_json::to_value(self.following(metadata).0)?;
         Ok(serde_json::to_vec(&json)?)
     }
 }
@@ -64,12 +70,16 @@ pub(crate) async fn publish(
     refs: Option<Refs>,
     files: &[&Staged],
 ) -> Result<Option<Pin>> {
+    let catalog = match &lake.catalog {
+        Catalog::Sql(catalog) => catalog,
+        Catalog::Rest(catalog) => return request(catalog, name, base, metadata, refs, files).await,
+    };
     let mut json = match (refs, metadata.format_version()) {
         (Some(refs), _) => refs.put_in(metadata)?,
         (None, FormatVersion::V1) => Refs::of(base).await?.put_in(metadata)?,
         (None, _) => serde_json::to_vec(metadata)?,
     };
-    let own = Staged::new(&lake.warehouse);
+    let own = Staged::new(lake);
     let location = own.add(next_location(base, metadata)?.to_string());
     if location.ends_with(".gz.metadata.json") {
         json = gzip(&json).map_err(|error| Error::unexpected(error.to_string()))?;
@@ -80,9 +90,27 @@ pub(crate) async fn publish(
     // A swap that fails or is dropped may still have happened. Stray files are the lesser harm.
     let keep = |keep| files.iter().chain([&&own]).for_each(|staged| staged.keep(keep));
     keep(true);
-    let swapped = lake.catalog.swap(name, base.metadata_location(), &location).await?;
+    let swapped = catalog.swap(name, base.metadata_location(), &location).await?;
     keep(swapped);
     Ok(swapped.then(|| Pin::new(name.clone(), location, metadata)))
+}
+
+/// As [`publish`], where the catalog writes the metadata file.
+async fn request(
+    catalog: &RestCatalog,
+    name: &TableName,
+    base: &Table,
+    metadata: &TableMetadata,
+    refs: Option<Refs>,
+    files: &[&Staged],
+) -> Result<Option<Pin>> {
+    let old_refs = Refs::of(base).await?.following(base.metadata());
+    let refs = refs.unwrap_or_else(|| old_refs.clone()).following(metadata);
+    let old = base.metadata_location().map(|_| (base.metadata(), &old_refs));
+    files.iter().for_each(|staged| staged.keep(true));
+    let committed = catalog.commit(name, old, (metadata, &refs)).await?;
+    files.iter().for_each(|staged| staged.keep(committed.is_some()));
+    Ok(committed.map(|(location, metadata)| Pin::new(name.clone(), location, &metadata)))
 }
 
 fn next_location(base: &Table, metadata: &TableMetadata) -> iceberg::Result<MetadataLocation> {

@@ -59,6 +59,15 @@ impl Target {
         &self.spec
     }
 
+    /// Where new data files go.
+    pub(crate) fn data_folder(&self) -> String {
+        let metadata = self.base.metadata();
+        match metadata.properties().get("write.data.path") {
+            Some(folder) => folder.trim_end_matches('/').to_owned(),
+            None => format!("{}/data", metadata.location()),
+        }
+    }
+
     /// The base's metadata, moved on to the target's schema and spec.
     pub(crate) fn builder(&self) -> Result<TableMetadataBuilder> {
         let base = self.base.metadata();

@@ -11,6 +11,8 @@ impl Lake {
         match self.check_files(name).await {
             Ok(()) => Ok(None),
             Err(error @ (Error::Unreadable { .. } | Error::Storage(_))) => {
+                // Storage that is out of reach says nothing of the table, and fails this too.
+                self.file_io.exists(format!("{}/reachable", self.warehouse)).await?;
                 Ok(Some(error.to_string()))
             }
             Err(error) => Err(error),

@@ -63,7 +63,7 @@ impl Lake {
             }
             let abandoned = SystemTime::from(older_than.min(Utc::now() - ORPHAN_AGE));
             let sweeps = folder.is_exclusive;
-            let files = folder.delete(|file| {
+            let files = folder.knowing(&released).delete(|file| {
                 !needed.has(file) && (released.has(file) || (sweeps && file.modified < abandoned))
             });
             return Ok(Expiry { snapshots: expired.len() as u64, files: files.await? });
@@ -87,6 +87,7 @@ impl Lake {
                 Some(own)
             };
             if self.catalog.remove(&entry).await? {
+                let folder = own.iter().fold(folder, Folder::knowing);
                 folder.delete(|file| own.as_ref().is_none_or(|own| own.has(file))).await?;
                 return Ok(true);
             }

@@ -2,25 +2,27 @@
 //!
 //! Nothing outside the folder is ever deleted. Files are told by name alone, since writers may spell
 //! one path in several ways, and taking two files for one only keeps a file that could have gone.
+//! A folder on S3 is not listed, so there only files that some snapshot named are deleted.
 
-use std::collections::{HashMap, HashSet};
-use std::ffi::{OsStr, OsString};
+use std::collections::HashMap;
 use std::fs;
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::SystemTime;
 
+use futures::{StreamExt, TryStreamExt, stream};
+use iceberg::io::FileIO;
 use iceberg::spec::SnapshotRef;
 use iceberg::table::Table;
 use noctua_sql::TableName;
 use tokio::task::spawn_blocking;
 
-use crate::lake::local_path;
+use crate::storage::{is_within, local_path};
 use crate::{Error, Lake, Result};
 
-/// The names of some files.
+/// Some files' locations, by their names.
 #[derive(Default)]
-pub(super) struct Names(HashSet<OsString>);
+pub(super) struct Names(HashMap<String, String>);
 
 impl Names {
     /// The files that these snapshots need.
@@ -55,23 +57,24 @@ impl Names {
     }
 
     fn add(&mut self, location: &str) {
-        self.0.extend(Path::new(location).file_name().map(OsStr::to_owned));
+        self.0.insert(file_name(location).to_owned(), location.to_owned());
     }
 
     pub(super) fn has(&self, file: &Found) -> bool {
-        file.path.file_name().is_some_and(|name| self.0.contains(name))
+        self.0.contains_key(file_name(&file.location))
     }
 }
 
 /// A file in a table's folder.
 pub(super) struct Found {
-    path: PathBuf,
+    location: String,
     pub(super) modified: SystemTime,
 }
 
 /// A table's folder, as it was when listed.
 pub(super) struct Folder {
-    path: PathBuf,
+    io: FileIO,
+    location: String,
     files: Vec<Found>,
     /// Whether a file that nothing refers to can only be a leftover of this table's writers.
     pub(super) is_exclusive: bool,
@@ -86,29 +89,45 @@ impl Folder {
             let reason = "its property gc.enabled is false, so its files must not be deleted";
             return Err(Error::refused(name, reason));
         }
-        let path = local_path(metadata.location())
-            .ok_or_else(|| Error::refused(name, "only files in local folders can be deleted"))?
-            .to_owned();
+        let (io, location) = (lake.file_io.clone(), metadata.location().to_owned());
+        let Some(path) = local_path(metadata.location()) else {
+            return Ok(Self { io, location, files: Vec::new(), is_exclusive: false });
+        };
         // The one table there must be this one, whose metadata may be elsewhere.
-        let is_here = table.metadata_location().and_then(local_path);
-        let is_exclusive = path.starts_with(&lake.warehouse)
-            && is_here.is_some_and(|metadata| metadata.starts_with(&path))
-            && lake.catalog.count_in(&path).await? == 1;
+        let is_exclusive = is_within(&location, &lake.warehouse)
+            && table.metadata_location().is_some_and(|metadata| is_within(metadata, &location))
+            && lake.catalog.has_one_in(&location).await?;
         let roots = [path.join("data"), path.join("metadata")];
-        let files = in_background(&path, move || {
+        let files = in_background(path, move || {
             let mut files = Vec::new();
             roots.iter().try_for_each(|root| list(root, &mut files)).map(|()| files)
         });
-        let files = files.await?;
-        Ok(Self { path, files, is_exclusive })
+        Ok(Self { io, location, files: files.await?, is_exclusive })
+    }
+
+    /// Where the folder could not be listed, takes those of `names` that are in it for its files.
+    pub(super) fn knowing(mut self, names: &Names) -> Self {
+        if local_path(&self.location).is_none() {
+            let own = names.0.values().filter(|file| is_within(file, &self.location));
+            self.files
+                .extend(own.map(|it| Found { location: it.clone(), modified: SystemTime::now() }));
+        }
+        self
     }
 
     /// Deletes the files that pass `test`, and the folders that this empties. Says how many files went.
     pub(super) async fn delete(mut self, test: impl Fn(&Found) -> bool) -> Result<u64> {
+        const AT_ONCE: usize = 16;
         self.files.retain(test);
-        let (root, files) = (self.path.clone(), self.files);
-        let deleted = in_background(&self.path, move || {
-            for Found { path, .. } in &files {
+        let Some(folder) = local_path(&self.location) else {
+            let deletions: Vec<_> =
+                self.files.iter().map(|file| self.io.delete(&file.location)).collect();
+            stream::iter(deletions).buffer_unordered(AT_ONCE).try_collect::<()>().await?;
+            return Ok(self.files.len() as u64);
+        };
+        let (root, files) = (folder.to_owned(), self.files);
+        let deleted = in_background(folder, move || {
+            for path in files.iter().map(|file| Path::new(&file.location)) {
                 unless_gone(fs::remove_file(path))?;
                 // This stops at the first folder that is still in use.
                 let folders = path.ancestors().skip(1);
@@ -120,13 +139,18 @@ impl Folder {
     }
 }
 
+fn file_name(location: &str) -> &str {
+    location.rsplit(['/', std::path::MAIN_SEPARATOR]).next().unwrap_or(location)
+}
+
 fn list(folder: &Path, files: &mut Vec<Found>) -> std::io::Result<()> {
     for entry in unless_gone(fs::read_dir(folder))?.into_iter().flatten() {
         let entry = entry?;
         match unless_gone(entry.metadata())? {
             Some(found) if found.is_dir() => list(&entry.path(), files)?,
             Some(found) if found.is_file() => {
-                files.push(Found { path: entry.path(), modified: found.modified()? });
+                let location = entry.path().to_string_lossy().into_owned();
+                files.push(Found { location, modified: found.modified()? });
             }
             _ => {}
         }

@@ -11,7 +11,7 @@ use super::files::FileWriter;
 use super::{Mode, WriteOptions, plan};
 use crate::commit::{Chosen, Commit, Removal, Staged, Target};
 use crate::files::StoredFile;
-use crate::{Committed, Error, Lake, Lineage, Pin, Precondition, Result, lineage};
+use crate::{Committed, Error, Lake, Lineage, Pin, Precondition, Result, Scratch, lineage};
 
 /// Rows on their way into a table, which only the draft's own pins can see. Dropping it removes
 /// its files, and leaves the lake as it was.
@@ -38,7 +38,7 @@ impl Lake {
         schema: &Schema,
     ) -> Result<Draft> {
         let target = plan::target(self, name, &options, schema).await?;
-        let staged = Staged::new(&self.warehouse);
+        let staged = Staged::new(self);
         Ok(Draft {
             lake: self.clone(),
             mode: options.mode,
@@ -57,6 +57,21 @@ impl Draft {
     /// Adds rows.
     pub async fn push(&mut self, batch: &RecordBatch) -> Result<()> {
         self.writer.push(self.conformer.conform(batch)?).await
+    }
+
+    /// An empty table with this one's field ids and partitioning, for another engine to insert into.
+    /// Its files go into this table's folder, and no reader sees them.
+    pub async fn stage(&self) -> Result<Scratch> {
+        let like = self.target.builder()?.build()?.metadata;
+        self.lake.scratch(&like, Some(self.target.data_folder()), &[]).await
+    }
+
+    /// Adds the files that a [staging table](Self::stage) has been given.
+    pub async fn adopt(&mut self, staged: Scratch) -> Result<()> {
+        for file in self.lake.all_files(&self.lake.pin(staged.name()).await?).await? {
+            self.writer.adopt(file.entry.data_file().clone());
+        }
+        Ok(())
     }
 
     /// Removes the files of `files`, which is a pin of this table or a [part](Lake::narrow) of one.

@@ -82,6 +82,12 @@ impl FileWriter {
         &self.written
     }
 
+    /// Counts a file that another engine wrote among them.
+    pub(super) fn adopt(&mut self, file: DataFile) {
+        self.staged.add(file.file_path().to_owned());
+        self.written.push(file);
+    }
+
     pub(super) fn into_written(self) -> Vec<DataFile> {
         self.written
     }
@@ -97,11 +103,7 @@ impl FileWriter {
         let batches: Arc<[RecordBatch]> = std::mem::take(&mut self.batches).into();
         self.buffered_bytes = 0;
 
-        let metadata = self.target.base.metadata();
-        let folder = match metadata.properties().get("write.data.path") {
-            Some(folder) => folder.trim_end_matches('/').to_owned(),
-            None => format!("{}/data", metadata.location()),
-        };
+        let folder = self.target.data_folder();
         let mut jobs = Vec::new();
         for (partition, rows) in self.partitions.drain() {
             let location = self.staged.add(format!("{folder}/{}.parquet", Uuid::now_v7()));

@@ -14,7 +14,7 @@ use noctua_sql::TableName;
 use super::partition_by::is_avro_name;
 use super::{Mode, PartitionBy, WriteOptions, columns};
 use crate::commit::Target;
-use crate::lake::local_path;
+use crate::storage::{local_path, s3_path};
 use crate::{Error, Lake, Result};
 
 /// Fails before any row is read if the write cannot succeed.
@@ -59,12 +59,11 @@ fn new_table(
     let refused = |reason| Error::refused(name, reason);
     let schema = Arc::new(columns::fresh(given).map_err(refused)?);
     let spec = partition_by.bind(&schema).map_err(refused)?;
-    let folder = lake.warehouse.join(folder_name(&name.namespace)).join(folder_name(&name.name));
     let metadata = TableMetadataBuilder::new(
         Arc::unwrap_or_clone(schema),
         spec,
         SortOrder::unsorted_order(),
-        format!("file://{}", folder.display()),
+        format!("{}/{}/{}", lake.warehouse, folder_name(&name.namespace), folder_name(&name.name)),
         FormatVersion::V2,
         HashMap::new(),
     )?;
@@ -89,9 +88,11 @@ fn check_writable(metadata: &TableMetadata) -> Result<(), String> {
     let folders = ["write.data.path", "write.metadata.path"].into_iter();
     let folders = folders.filter_map(|key| metadata.properties().get(key).map(String::as_str));
     if let Some(remote) =
-        folders.chain([metadata.location()]).find(|folder| local_path(folder).is_none())
+        folders.chain([metadata.location()]).find(|it| local_path(it).or(s3_path(it)).is_none())
     {
-        return Err(format!("its files are at {remote}, and only local folders can be written"));
+        return Err(format!(
+            "its files are at {remote}, and only local folders and S3 can be written"
+        ));
     }
     for field in metadata.partition_specs_iter().flat_map(|spec| spec.fields()) {
         if field.transform == Transform::Unknown || !is_avro_name(&field.name) {

@@ -8,11 +8,7 @@ mod workspace;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::compute::cast;
-use arrow::datatypes::SchemaRef;
-use futures::{TryStreamExt, stream};
-use noctua_engine::{Batches, Engine};
+use noctua_engine::Engine;
 use noctua_lake::{Draft, Lake, Lineage, Mode, Precondition, WriteOptions};
 use noctua_sql::TableName;
 
@@ -171,26 +167,19 @@ impl Runner {
             options.mode = Mode::Replace;
         }
 
-        let mut batches = match plan.rows.first() {
-            Some(query) => workspace.start(query).await?,
+        let mut draft = match plan.rows.split_first() {
+            Some((first, later)) => {
+                workspace.draft(recipe.target(), options, first, later, |_| {}).await?
+            }
             None => {
                 let target = survey.target.as_ref();
                 let target =
                     target.ok_or(noctua_sql::Error::invalid("a new table needs a query"))?;
-                Batches::new(Arc::new(self.lake.arrow_schema(target).await?), stream::empty())
+                self.lake
+                    .draft(recipe.target(), options, &self.lake.arrow_schema(target).await?)
+                    .await?
             }
         };
-        let schema = batches.schema();
-        let mut draft = self.lake.draft(recipe.target(), options, &schema).await?;
-        // One query at a time, so that each has all the memory.
-        let mut later = plan.rows.iter().skip(1);
-        loop {
-            while let Some(batch) = batches.try_next().await? {
-                draft.push(&conform(&batch, &schema)?).await?;
-            }
-            let Some(query) = later.next() else { break };
-            batches = workspace.start(query).await?;
-        }
         if let Replace::Files(files) = &plan.replaces {
             draft.remove(files).await?;
         }
@@ -223,16 +212,4 @@ impl Runner {
 /// In whose name a target's checkpoint is tagged in its sources.
 fn owner(target: &TableName) -> String {
     format!("pipeline.{target}")
-}
-
-/// Gives a batch the order and representation of `schema`, whose columns it has by name.
-fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
-    let names = || batch.schema_ref().fields().iter().map(|field| field.name());
-    let columns = schema.fields().iter().map(|field| {
-        let at = (names().position(|name| name == field.name()))
-            .or_else(|| names().position(|name| name.to_lowercase() == field.name().to_lowercase()))
-            .ok_or_else(|| noctua_sql::Error::unknown("column", field.name(), []))?;
-        Ok(cast(batch.column(at), field.data_type())?)
-    });
-    Ok(RecordBatch::try_new(schema.clone(), columns.collect::<Result<_>>()?)?)
 }

@@ -3,14 +3,15 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::DataType;
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, SchemaRef};
 use futures::TryStreamExt;
 use noctua_engine::{Batches, Engine, Reads};
 use noctua_lake::{Draft, Lake, Pin, WriteOptions};
 use noctua_model::Model;
 use noctua_rewrite::Request;
-use noctua_sql::ast::{Expr, Query};
-use noctua_sql::{Dialect, Schemas, TableName, TableSchema, Type};
+use noctua_sql::ast::{Expr, Query, Select};
+use noctua_sql::{Column, Dialect, Schemas, TableName, TableSchema, Type};
 use uuid::Uuid;
 
 use crate::{Bound, Plan, Replace, Result, Rows, Spans, Survey, tree};
@@ -63,6 +64,10 @@ impl Workspace {
 
     /// Starts a query.
     pub async fn run(&self, query: &Query) -> Result<Batches> {
+        self.execute(&self.bind(query).await?).await
+    }
+
+    async fn bind(&self, query: &Query) -> Result<Bound> {
         let (mut pins, mut schemas) = (Vec::new(), Schemas::new());
         for table in tree::tables(query) {
             let pin = match self.pins.iter().find(|pin| pin.name == table) {
@@ -76,20 +81,58 @@ impl Workspace {
         tracing::debug!(%sql);
         let request = Request::new(&sql, &schemas, std::time::SystemTime::now().into());
         let physical = noctua_rewrite::bind(&Model::default(), &request, self.dialect())?;
-        self.execute(&Bound { sql: physical.sql, pins }).await
+        Ok(Bound { sql: physical.sql, pins })
     }
 
     /// Starts a query that is ready for the engine.
     pub async fn execute(&self, query: &Bound) -> Result<Batches> {
         let batches = self.engine.execute(&query.sql, &query.pins).await?;
-        self.reads.lock().unwrap_or_else(PoisonError::into_inner).push(batches.reads());
+        self.count(batches.reads());
         Ok(batches)
     }
 
-    pub(super) async fn start(&self, rows: &Rows) -> Result<Batches> {
+    fn count(&self, reads: Reads) {
+        self.reads.lock().unwrap_or_else(PoisonError::into_inner).push(reads);
+    }
+
+    /// Writes the rows of some queries into a draft, one at a time so that each has all the memory.
+    /// The first gives the columns. `inspect` sees each batch, unless the engine writes for itself.
+    pub(super) async fn draft(
+        &self,
+        table: &TableName,
+        options: WriteOptions,
+        first: &Rows,
+        later: &[Rows],
+        mut inspect: impl FnMut(&RecordBatch) + Send,
+    ) -> Result<Draft> {
+        let first = self.bound(first).await?;
+        if let Some(writer) = self.engine.writer() {
+            let schema = self.engine.describe(&first.sql, &first.pins).await?;
+            let mut draft = self.lake.draft(table, options, &schema).await?;
+            self.count(writer.write(&first.sql, &first.pins, &mut draft).await?);
+            for rows in later {
+                let Bound { sql, pins } = self.bound(rows).await?;
+                self.count(writer.write(&sql, &pins, &mut draft).await?);
+            }
+            return Ok(draft);
+        }
+        let mut batches = self.execute(&first).await?;
+        let (schema, mut later) = (batches.schema(), later.iter());
+        let mut draft = self.lake.draft(table, options, &schema).await?;
+        loop {
+            while let Some(batch) = batches.try_next().await? {
+                inspect(&batch);
+                draft.push(&conform(&batch, &schema)?).await?;
+            }
+            let Some(rows) = later.next() else { return Ok(draft) };
+            batches = self.execute(&self.bound(rows).await?).await?;
+        }
+    }
+
+    async fn bound(&self, rows: &Rows) -> Result<Bound> {
         match rows {
-            Rows::Query(query) => self.run(query).await,
-            Rows::Bound(query) => self.execute(query).await,
+            Rows::Query(query) => self.bind(query).await,
+            Rows::Bound(Bound { sql, pins }) => Ok(Bound { sql: sql.clone(), pins: pins.clone() }),
         }
     }
 
@@ -109,23 +152,32 @@ impl Workspace {
     }
 
     /// Computes an answer once, into files, so that several queries can read it whatever its size.
-    /// `inspect` sees each batch on its way.
+    /// `inspect` sees every value of the `key` columns, and perhaps the others.
     pub(crate) async fn materialize(
         &mut self,
         query: &Query,
+        key: &[Column],
         mut inspect: impl FnMut(&RecordBatch) + Send,
     ) -> Result<Pin> {
-        let mut batches = self.run(query).await?;
         // A folder of its own, which no other run removes on finding it empty.
         let namespace = format!("{NAMESPACE} {}", Uuid::new_v4());
-        let name = TableName { namespace, name: "answer".to_owned() };
-        let mut draft = self.lake.draft(&name, WriteOptions::default(), &batches.schema()).await?;
-        while let Some(batch) = batches.try_next().await? {
-            inspect(&batch);
-            draft.push(&batch).await?;
-        }
+        let (name, rows) =
+            (TableName { namespace, name: "answer".to_owned() }, query.clone().into());
+        let mut draft =
+            self.draft(&name, WriteOptions::default(), &rows, &[], &mut inspect).await?;
         let pin = draft.added().await?;
         self.scratch.push(draft);
+        if self.engine.writer().is_some() {
+            let columns = tree::columns(key.iter().map(|column| &column.name));
+            let keys = Select {
+                distinct: true,
+                ..Select::of(columns, tree::table(&self.add(pin.clone())))
+            };
+            let mut batches = self.run(&keys.into()).await?;
+            while let Some(batch) = batches.try_next().await? {
+                inspect(&batch);
+            }
+        }
         Ok(pin)
     }
 
@@ -159,4 +211,16 @@ impl Workspace {
     pub(super) fn bytes_read(&self) -> u64 {
         self.reads.lock().unwrap_or_else(PoisonError::into_inner).iter().map(Reads::bytes).sum()
     }
+}
+
+/// Gives a batch the order and representation of `schema`, whose columns it has by name.
+fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    let names = || batch.schema_ref().fields().iter().map(|field| field.name());
+    let columns = schema.fields().iter().map(|field| {
+        let at = (names().position(|name| name == field.name()))
+            .or_else(|| names().position(|name| name.to_lowercase() == field.name().to_lowercase()))
+            .ok_or_else(|| noctua_sql::Error::unknown("column", field.name(), []))?;
+        Ok(cast(batch.column(at), field.data_type())?)
+    });
+    Ok(RecordBatch::try_new(schema.clone(), columns.collect::<Result<_>>()?)?)
 }

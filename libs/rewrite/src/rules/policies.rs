@@ -30,7 +30,8 @@ pub(super) fn apply_policies(query: &mut Query, cx: &Context<'_>) -> Result<()> 
     let Some(restriction) = cx.restriction else { return Ok(()) };
     query.each_select(&mut |select| {
         if let Some(Magic::Source(source)) = Magic::of(select, cx.model)? {
-            let conditions = restriction.rows(source).iter().map(|it| spelt(cx.copy(it)?, source, cx));
+            let conditions =
+                restriction.rows(source).iter().map(|it| spelt(cx.copy(it)?, source, cx));
             let conditions = conditions.collect::<Result<Vec<_>>>()?;
             select.filter = Expr::all(conditions.into_iter().chain(select.filter.take()));
         }

@@ -285,9 +285,10 @@ impl Printer {
 
     fn aggregate(&mut self, aggregate: &Aggregate) {
         let name = match (self.dialect, aggregate.function) {
-            (Some(Dialect::DataFusion | Dialect::Trino), AggregateFunction::ApproxCountDistinct) => {
-                "approx_distinct"
-            }
+            (
+                Some(Dialect::DataFusion | Dialect::Trino),
+                AggregateFunction::ApproxCountDistinct,
+            ) => "approx_distinct",
             (_, function) => function.name(),
         };
         self.call(name, |p| {

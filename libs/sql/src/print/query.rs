@@ -3,8 +3,8 @@
 use super::{Dialect, Printer};
 use crate::ScalarFunction;
 use crate::ast::{
-    Alias, Body, Expr, ExprKind, Ident, GroupBy, Item, Join, JoinCondition, JoinKind, OrderBy, Paging, Query,
-    Relation, Select, SetOperation, SetOperator, Statement,
+    Alias, Body, Expr, ExprKind, GroupBy, Ident, Item, Join, JoinCondition, JoinKind, OrderBy,
+    Paging, Query, Relation, Select, SetOperation, SetOperator, Statement,
 };
 
 impl Printer {
@@ -112,7 +112,9 @@ impl Printer {
 
     /// The array that an output makes rows of, if the engine can do that only in FROM.
     fn unnested<'e>(&self, output: &'e Expr) -> Option<&'e [Expr]> {
-        let ExprKind::Call(ScalarFunction::GenerateSeries, array) = &output.kind else { return None };
+        let ExprKind::Call(ScalarFunction::GenerateSeries, array) = &output.kind else {
+            return None;
+        };
         (self.dialect == Some(Dialect::Trino)).then_some(array)
     }
 

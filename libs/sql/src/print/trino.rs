@@ -12,7 +12,10 @@ pub struct TrinoQuery(String);
 impl TrinoQuery {
     /// Has `sql` read, for each of its tables, the table and the snapshot that `versions` has in
     /// its place. Fails with a table that they lack.
-    pub fn pinned(sql: &str, versions: &BTreeMap<TableName, (TableName, i64)>) -> Result<Self, TableName> {
+    pub fn pinned(
+        sql: &str,
+        versions: &BTreeMap<TableName, (TableName, i64)>,
+    ) -> Result<Self, TableName> {
         let (mut printer, mut rest) = (Printer::new(Some(Dialect::Trino)), sql);
         while let Some(start) = rest.find(['"', '\'']) {
             let (words, quoted) = rest.split_at(start);

@@ -6,13 +6,17 @@ mod rows;
 mod shape;
 mod spool;
 
+use std::sync::LazyLock;
+
+use arrow::datatypes::Schema;
 use arrow::error::ArrowError;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use noctua_api::v1::query_response::Part;
 use noctua_api::{Error, ErrorKind, all, v1};
 use noctua_runtime::Deadline;
-use tokio::sync::mpsc;
+use noctua_runtime::telemetry::Counter;
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::Status;
 use tracing::{Instrument, debug, info_span};
@@ -20,8 +24,12 @@ use tracing::{Instrument, debug, info_span};
 use self::output::Parts;
 pub(crate) use self::output::{Output, Whole};
 use crate::attempts::advise;
+use crate::discretion::Discretion;
 use crate::plan::Plan;
 use crate::witness::Witness;
+
+static SCANS: LazyLock<Counter> =
+    LazyLock::new(|| Counter::new("noctua.scans", "Event sources in answers, by what served them"));
 
 /// gRPC's default limit on a message, less room for what wraps a part.
 const PART_BYTES: usize = (4 << 20) - 1024;
@@ -41,29 +49,35 @@ pub(crate) struct Answer {
 impl Answer {
     pub(crate) fn new(plan: Plan, output: Output) -> Self {
         let sources = plan.selection.sources.clone();
+        let (watermark, model_version) = (plan.watermark(), plan.model_version.clone());
+        let told = plan.told();
         let header = v1::Header {
             columns: all(output.columns.clone()),
-            watermark: plan.watermark().map(|cut| cut.to_string()),
-            model_version: plan.model_version,
-            sources: all(plan.selection.sources),
-            rejections: all(plan.selection.rejections),
-            pins: all(plan.selection.pins),
+            watermark: watermark.map(|cut| cut.to_string()),
+            model_version,
+            sources: all(told.sources),
+            rejections: all(told.rejections),
+            pins: all(told.pins),
             cached: output.is_cached,
         };
         let parts = output.into_parts().map_err(move |error| advise(&sources, error));
         Self { header, parts: parts.boxed() }
     }
 
-    /// The answer's messages. The engine stops when they are dropped or the deadline passes.
+    /// The answer's messages. The engine stops, and the query's `place` is free, when they are
+    /// dropped or the deadline passes.
     pub(crate) fn stream(
         self,
         encoding: Encoding,
         deadline: Deadline,
         witness: Witness,
+        discretion: Discretion,
+        place: OwnedSemaphorePermit,
     ) -> BoxStream<'static, Result<v1::QueryResponse, Status>> {
         let (sender, receiver) = mpsc::channel(1);
         // A task of its own, so that the deadline holds even while the client is not reading.
         let work = async move {
+            let _place = place;
             tokio::select! {
                 sent = deadline.bound(self.send(encoding, &sender, &witness)) => {
                     sent.inspect_err(|error| witness.failed(error))
@@ -73,9 +87,9 @@ impl Answer {
         };
         let task = tokio::spawn(work.instrument(info_span!("execute")));
         // Whatever ends the task early, a panic included, must not pass for the end of the rows.
-        let failure = stream::once(task).filter_map(async |ended| {
+        let failure = stream::once(task).filter_map(move |ended| async move {
             let error = ended.unwrap_or_else(|panic| Err(Error::internal(panic))).err()?;
-            Some(Err(error.into()))
+            Some(Err(discretion.tell(error).into()))
         });
         let parts = ReceiverStream::new(receiver);
         parts.map(|part| Ok(v1::QueryResponse { part: Some(part) })).chain(failure).boxed()
@@ -94,6 +108,7 @@ impl Answer {
             }
         };
         let cached = self.header.cached;
+        count_scans(&self.header);
         send(vec![Part::Header(self.header)]).await;
         while let Some(part) = self.parts.try_next().await? {
             let count = ipc::rows(&part)?;
@@ -108,6 +123,28 @@ impl Answer {
         debug!(cached, "answered");
         Ok(())
     }
+}
+
+fn count_scans(header: &v1::Header) {
+    let word = |truth| if truth { "true" } else { "false" };
+    for source in &header.sources {
+        let kind = match source.kind() {
+            v1::SourceKind::Rollup => "rollup",
+            v1::SourceKind::DimensionSet => "dimension_set",
+            v1::SourceKind::Live | v1::SourceKind::Unspecified => "live",
+        };
+        SCANS.add(
+            1,
+            &[("kind", kind), ("hybrid", word(source.hybrid)), ("cached", word(header.cached))],
+        );
+    }
+}
+
+/// What an answer would be like, whose columns have `names` and are as the `engine` gives them.
+pub(crate) fn describe(names: Vec<String>, engine: &Schema) -> Result<v1::DescribeResponse, Error> {
+    let shape = shape::Shape::new(names, engine)?;
+    let arrow = ipc::parts(&shape.empty_batch())?.pop().unwrap_or_default();
+    Ok(v1::DescribeResponse { columns: all(shape.columns()), arrow })
 }
 
 fn row_too_large(bytes: usize) -> Error {

@@ -16,6 +16,7 @@ const MAX_BYTES: usize = 1 << 30;
 
 /// The same parts, computed ahead into a file in `folder`. It has no name, and goes with them.
 pub(super) async fn through_file(parts: Parts, folder: &Path) -> Result<Parts, Error> {
+    tokio::fs::create_dir_all(folder).await.map_err(unusable)?;
     let mut file = File::from_std(tempfile::tempfile_in(folder).map_err(unusable)?);
     let (mut parts, mut lengths, mut bytes) = (parts.fuse(), Vec::new(), 0);
     while bytes < MAX_BYTES

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use clap::{Args, ValueEnum};
 use noctua_api::GatewayClient;
-use noctua_api::v1::{self, ExplainRequest, ExplainResponse};
+use noctua_api::v1::{self, ExplainRequest, ExplainResponse, QueryRequest};
 use noctua_sql::Dialect;
 use serde_json::json;
 
@@ -22,7 +22,7 @@ pub(crate) struct Explain {
     /// Also show the query after each rule of the rewriter
     #[arg(long)]
     steps: bool,
-    /// The SQL to write: datafusion [default: that of the gateway's engine]
+    /// The SQL to write: datafusion, trino, spark or duckdb [default: that of the gateway's engine]
     #[arg(long)]
     dialect: Option<Dialect>,
     /// How to write the explanation
@@ -41,13 +41,17 @@ enum Format {
 
 impl Explain {
     pub(crate) async fn run(self, target: &Target) -> Result<(), Failure> {
-        let sql = self.statement.sql()?.ok_or_else(|| {
+        let (QueryRequest { sql, settings, parameters, metric_query, .. }, true) =
+            self.statement.request()?
+        else {
             let help = "give it as an argument, or on stdin";
-            Failure::Usage(Box::new(Report::new("`explain` needs a query").help(Some(help))))
-        })?;
+            return Err(Failure::Usage(Box::new(
+                Report::new("`explain` needs a query").help(Some(help)),
+            )));
+        };
         let dialect = self.dialect.map(v1::Dialect::from).unwrap_or_default().into();
-        let Statement { settings, parameters, .. } = self.statement;
-        let request = ExplainRequest { sql, settings, dialect, steps: self.steps, parameters };
+        let request =
+            ExplainRequest { sql, settings, dialect, steps: self.steps, parameters, metric_query };
         let explanation = ask(&mut target.gateway().await?, request).await?;
         let written = match self.format {
             Format::Json => format!("{:#}", to_json(&explanation)),

@@ -30,7 +30,12 @@ enum Kind {
 impl List {
     pub(crate) async fn run(self, target: &Target) -> Result<(), Failure> {
         let catalogue = async || -> Result<_, Failure> {
-            Ok(target.gateway().await?.get_catalogue(GetCatalogueRequest {}).await?.into_inner())
+            Ok(target
+                .gateway()
+                .await?
+                .get_catalogue(GetCatalogueRequest::default())
+                .await?
+                .into_inner())
         };
         let mut columns = vec!["name", "event_sources", "description", "owner"];
         let rows: Vec<_> = match self.kind {

@@ -31,15 +31,12 @@ pub(crate) struct Query {
 
 impl Query {
     pub(crate) async fn run(self, target: &Target) -> Result<(), Failure> {
-        let sql = self.statement.sql()?;
-        let Statement { settings, parameters, .. } = self.statement;
+        let (request, is_given) = self.statement.request()?;
         let mut gateway = target.gateway().await?;
-        let request = QueryRequest { settings, parameters, ..QueryRequest::default() };
-        match sql {
-            Some(sql) => {
-                print(&mut gateway, QueryRequest { sql, ..request }, self.format).await.map(drop)
-            }
-            None => prompt::run(gateway, request, self.format).await,
+        if is_given {
+            print(&mut gateway, request, self.format).await.map(drop)
+        } else {
+            prompt::run(gateway, request, self.format).await
         }
     }
 }

@@ -3,9 +3,10 @@
 use std::io::{self, IsTerminal, Read};
 
 use clap::Args;
-use noctua_api::v1::{Setting, Value};
+use noctua_api::v1::{QueryRequest, Setting, Value};
 use noctua_sql::MAX_SQL_BYTES;
 
+use super::metrics::MetricFlags;
 use crate::failure::Failure;
 use crate::report::Report;
 use crate::{parameter, setting};
@@ -17,22 +18,31 @@ pub(super) struct Statement {
     sql: Option<String>,
     /// A setting, such as source=live; may be repeated
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = setting::parse)]
-    pub(super) settings: Vec<Setting>,
+    settings: Vec<Setting>,
     /// The value of $1, then of $2, and so on: a SQL literal such as 42 or DATE '2024-01-31', or
     /// else text
     #[arg(long = "param", value_name = "VALUE", allow_hyphen_values = true)]
     #[arg(value_parser = parameter::parse)]
-    pub(super) parameters: Vec<Value>,
+    parameters: Vec<Value>,
+    #[command(flatten)]
+    metrics: MetricFlags,
 }
 
 impl Statement {
-    /// The SQL; none if the user is at a terminal and has given none.
-    pub(super) fn sql(&self) -> Result<Option<String>, Failure> {
-        match self.sql.as_deref() {
-            None if io::stdin().is_terminal() => Ok(None),
-            None | Some("-") => read_stdin().map(Some),
-            Some(sql) => Ok(Some(sql.to_owned())),
-        }
+    /// The request, and whether it holds a query: a user at a terminal may have given none.
+    pub(super) fn request(self) -> Result<(QueryRequest, bool), Failure> {
+        let Self { sql, settings, parameters, metrics } = self;
+        let metric_query = metrics.request();
+        let sql = match sql.as_deref() {
+            None if metric_query.is_some() || io::stdin().is_terminal() => None,
+            None | Some("-") => Some(read_stdin()?),
+            Some(_) => sql,
+        };
+        let (is_given, sql) = (sql.is_some() || metric_query.is_some(), sql.unwrap_or_default());
+        Ok((
+            QueryRequest { sql, settings, parameters, metric_query, ..QueryRequest::default() },
+            is_given,
+        ))
     }
 }
 

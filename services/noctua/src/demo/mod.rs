@@ -23,7 +23,7 @@ use crate::failure::Failure;
 use crate::output::Format;
 use crate::report::Report;
 use crate::scaffold::{self, GITIGNORE, example};
-use crate::target::{Embedded, Target};
+use crate::target::{Target, embed};
 use crate::terminal::note;
 
 const DEFAULT_FOLDER: &str = "noctua-demo";
@@ -43,7 +43,7 @@ pub(crate) async fn run(target: &Target, quick: bool) -> Result<(), Failure> {
     target.require_local("demo")?;
     let folder = target.project.as_deref().unwrap_or(Path::new(DEFAULT_FOLDER));
     let project = prepare(folder).await?;
-    let mut gateway = Embedded::start(target, &project).await?.gateway();
+    let mut gateway = embed(target, &project).await?.client();
     let mut out = io::stdout();
     let steps = STEPS.iter().filter(|step| !(quick && matches!(step.action, Action::Automatic)));
     for (number, step) in (1..).zip(steps) {

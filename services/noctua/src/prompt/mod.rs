@@ -32,7 +32,7 @@ pub(crate) async fn run(
     format: Format,
 ) -> Result<(), Failure> {
     let broken = |error| Failure::new(format!("cannot read from the terminal: {error}"));
-    let catalogue = gateway.get_catalogue(GetCatalogueRequest {}).await?.into_inner();
+    let catalogue = gateway.get_catalogue(GetCatalogueRequest::default()).await?.into_inner();
     // The prompt is drawn on the terminal itself, so that stdout can be redirected.
     let config =
         Config::builder().behavior(Behavior::PreferTerm).completion_type(CompletionType::List);

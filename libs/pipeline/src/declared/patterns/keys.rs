@@ -119,9 +119,7 @@ impl Increment<'_> {
     pub(super) async fn materialize(&mut self, query: &Query) -> Result<Keyed> {
         let key = &self.outputs.key;
         let mut extents: Vec<_> = key.iter().map(|column| Extent::empty(column.ty)).collect();
-        let mut rows = 0;
-        let pin = self.workspace.materialize(query, |batch| {
-            rows += batch.num_rows() as u64;
+        let pin = self.workspace.materialize(query, key, |batch| {
             for (extent, column) in extents.iter_mut().zip(key) {
                 match batch.column_by_name(&column.name) {
                     Some(values) => extent.add(values),
@@ -130,6 +128,7 @@ impl Increment<'_> {
             }
         });
         let pin = pin.await?;
+        let rows = self.workspace.lake().counts(&pin).await?.rows;
 
         let mut files = self.target.clone();
         for (extent, column) in extents.iter().zip(key) {

@@ -2,11 +2,9 @@
 
 use std::io::{self, Write};
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use indicatif::{HumanCount, ProgressBar, ProgressFinish};
-use noctua_engine::{Embedded, EmbeddedConfig};
 use noctua_lake::Lake;
 use noctua_model::ModelFile;
 use noctua_pipeline::{Backfill, Error, Pipeline, Pipelines, Published, Runner, Step, Unreadable};
@@ -34,13 +32,8 @@ impl Session {
         let files = project.pipeline_files()?;
         let pipelines = require_some(&project, read(&files, &parameters)?)?;
         let lake = project.open_lake().await?;
-        let config = &project.config().engine;
-        let limits = EmbeddedConfig {
-            memory_limit: config.memory_limit,
-            spill_dir: project.folder().join(&config.spill_dir),
-        };
-        let engine = Embedded::new(lake.clone(), &limits).map_err(Failure::new)?;
-        let runner = Runner::new(lake.clone(), Arc::new(engine));
+        let engine = noctua_engine::open(&project, lake.clone()).map_err(Failure::new)?;
+        let runner = Runner::new(lake.clone(), engine);
         Ok(Self { project, parameters, files, pipelines, lake, runner })
     }
 

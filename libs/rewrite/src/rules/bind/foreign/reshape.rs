@@ -2,9 +2,7 @@
 
 use noctua_sql::{
     AggregateFunction, Dialect, Error, Interval, RankingFunction, ScalarFunction, Type,
-    ast::{
-        Aggregate, BinaryOp, Expr, ExprKind, Literal, OrderBy, Truth, Window, WindowFunction,
-    },
+    ast::{Aggregate, BinaryOp, Expr, ExprKind, Literal, OrderBy, Truth, Window, WindowFunction},
 };
 
 use super::text_of;

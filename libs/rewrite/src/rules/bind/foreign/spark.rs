@@ -10,7 +10,8 @@ use crate::{Result, rules::bind::Ty};
 
 pub(super) fn form(expr: &mut Expr, operands: &[Ty]) -> Result<Form> {
     Ok(match &expr.kind {
-        ExprKind::Cast { to: Type::Time, .. } | ExprKind::Literal(Literal::Typed(Type::Time, _)) => {
+        ExprKind::Cast { to: Type::Time, .. }
+        | ExprKind::Literal(Literal::Typed(Type::Time, _)) => {
             return Err(Error::unsupported("a time of day"));
         }
         ExprKind::Cast { to, .. } => cast(operands[0], *to),

@@ -225,8 +225,12 @@ fn call(function: ScalarFunction, operands: &[Ty]) -> Form {
         }
         (Trunc, [value]) if is_float(*value) => "truncate({0})",
         (Btrim, _) => "ltrim(rtrim({0}, {1}), {1})",
-        (Initcap, _) => r"regexp_replace(lower({0}), '([[:alnum:]])([[:alnum:]]*)', _m -> upper(_m[1]) || _m[2])",
-        (Repeat, _) => "IF({0} IS NOT NULL, array_join(repeat({0}, CAST(greatest({1}, 0) AS INTEGER)), ''))",
+        (Initcap, _) => {
+            r"regexp_replace(lower({0}), '([[:alnum:]])([[:alnum:]]*)', _m -> upper(_m[1]) || _m[2])"
+        }
+        (Repeat, _) => {
+            "IF({0} IS NOT NULL, array_join(repeat({0}, CAST(greatest({1}, 0) AS INTEGER)), ''))"
+        }
         (EndsWith, _) => "starts_with(reverse({0}), reverse({1}))",
         (SplitPart, _) => {
             "IF({0} || {1} IS NOT NULL AND {2} IS NOT NULL, COALESCE(element_at(split({0}, {1}), {2}), ''))"

@@ -35,7 +35,9 @@ impl Scope<'_, '_> {
                 use RankingFunction::*;
                 match &window.function {
                     WindowFunction::Aggregate(it) => of_aggregate(it.function, first)?,
-                    WindowFunction::Ranking(RowNumber | Rank | DenseRank | Ntile, _) => Type::BigInt,
+                    WindowFunction::Ranking(RowNumber | Rank | DenseRank | Ntile, _) => {
+                        Type::BigInt
+                    }
                     WindowFunction::Ranking(PercentRank | CumeDist, _) => Type::Double,
                     WindowFunction::Ranking(..) => first?,
                 }
