@@ -1,9 +1,10 @@
 //! The gateway, called as one user.
 
+use std::collections::HashSet;
 use std::vec;
 
 use noctua_api::v1::query_response::Part;
-use noctua_api::{CALLER_HEADER, GatewayClient, v1};
+use noctua_api::{CALLER_HEADER, ErrorKind, GatewayClient, v1};
 use tonic::metadata::{AsciiMetadataValue, MetadataMap};
 use tonic::{Request, Status, Streaming};
 
@@ -99,11 +100,18 @@ impl Gateway {
     pub(crate) async fn offered(&self) -> Result<Vec<Offered>> {
         let request = self.request(v1::GetCatalogueRequest { types: true });
         let catalogue = self.client.clone().get_catalogue(request).await?.into_inner();
-        let dimensions =
-            catalogue.dimensions.into_iter().map(|it| (it.name, it.r#type, it.description));
-        let metrics = catalogue.metrics.into_iter().map(|it| (it.name, it.r#type, it.description));
-        let offer = |(name, ty, description)| Offered { column: Column::of(name, ty), description };
-        Ok(dimensions.chain(metrics).map(offer).collect())
+        let dimensions = catalogue.dimensions.into_iter().map(|it| Offered {
+            column: Column::of(it.name, it.r#type),
+            description: it.description,
+        });
+        let metrics = catalogue.metrics.into_iter().map(|it| Offered {
+            // A sum has more digits than the decimals that it adds.
+            column: Column { digits: None, ..Column::of(it.name, it.r#type) },
+            description: it.description,
+        });
+        // A name that is both is one column, the dimension.
+        let mut names = HashSet::new();
+        Ok(dimensions.chain(metrics).filter(|it| names.insert(it.column.name.clone())).collect())
     }
 
     fn request<T>(&self, message: T) -> Request<T> {
@@ -117,7 +125,10 @@ fn columns(columns: Vec<v1::Column>) -> Vec<Column> {
 
 fn place(status: Status, sql: &Sql) -> Failure {
     let error = noctua_api::Error::from(status);
-    let position = error.span.and_then(|span| sql.position(span.start));
+    // The gateway gives no place in SQL that it has translated, but an unknown name can be found.
+    let named = || error.message.split('`').nth(1).filter(|_| error.kind == ErrorKind::UnknownName);
+    let byte = error.span.map(|span| span.start).or_else(|| sql.find(named()?));
+    let position = byte.and_then(|byte| sql.position(byte));
     Failure::from(error).at(position)
 }
 

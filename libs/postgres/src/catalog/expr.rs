@@ -99,11 +99,6 @@ impl Binder<'_> {
         let is = |expr, wanted: Datum| {
             Ok::<_, Failure>(bind(expr)?.map(Type::Bool, move |datum| Ok((datum == wanted).into())))
         };
-        let is_plain = |escape: &Option<sqlparser::ast::ValueWithSpan>| {
-            escape
-                .as_ref()
-                .is_none_or(|escape| escape.value == Value::SingleQuotedString("\\".into()))
-        };
         Ok(match expr {
             Expr::UnaryOp { op: UnaryOperator::Not, expr } => (bind(expr)?, true),
             Expr::IsNull(expr) | Expr::IsUnknown(expr) => (is(expr, Datum::Null)?, false),
@@ -129,15 +124,17 @@ impl Binder<'_> {
                     *negated,
                 )
             }
-            Expr::Like { negated, any: false, expr, pattern, escape_char }
-                if is_plain(escape_char) =>
-            {
-                (operators::binary(bind(expr)?, &PGLikeMatch, bind(pattern)?)?, *negated)
-            }
-            Expr::ILike { negated, any: false, expr, pattern, escape_char }
-                if is_plain(escape_char) =>
-            {
-                (operators::binary(bind(expr)?, &PGILikeMatch, bind(pattern)?)?, *negated)
+            Expr::Like { negated, any: false, expr: text, pattern, escape_char }
+            | Expr::ILike { negated, any: false, expr: text, pattern, escape_char } => {
+                let operator =
+                    if matches!(expr, Expr::Like { .. }) { PGLikeMatch } else { PGILikeMatch };
+                let pattern = match escape_char.clone().and_then(|escape| escape.into_string()) {
+                    Some(escape) => {
+                        operators::with_backslashes(bind(pattern)?, escape.chars().next())
+                    }
+                    None => bind(pattern)?,
+                };
+                (operators::binary(bind(text)?, &operator, pattern)?, *negated)
             }
             Expr::InList { expr, list: items, negated } => (
                 operators::among(bind(expr)?, &Eq, list(self.exprs(items, scope)?), false)?,

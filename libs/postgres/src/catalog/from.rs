@@ -1,18 +1,20 @@
 //! Binds FROM: tables, table functions and joins.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::rc::Rc;
 use std::slice;
 
 use sqlparser::ast::{
-    BinaryOperator, Expr, JoinConstraint, JoinOperator, TableAlias, TableFactor, TableWithJoins,
+    BinaryOperator, Expr, JoinConstraint, JoinOperator, ObjectName, TableAlias, TableFactor,
+    TableWithJoins,
 };
 
 use super::datum::Datum;
 use super::scope::{Binder, Env, Field, Relation, Row, Rows, Scalar, Scope, eval_all, qualified};
 use super::world::FIELD_COST;
-use super::{lacks, tables};
-use crate::failure::Result;
+use super::{lacks, operators, tables};
+use crate::failure::{Failure, Result, state};
 use crate::values::Type;
 
 /// What a join keeps of the rows that match nothing.
@@ -20,6 +22,14 @@ use crate::values::Type;
 struct Keeps {
     left: bool,
     right: bool,
+}
+
+/// What says which rows of a join go together.
+enum Link<'a> {
+    On(&'a Expr),
+    Using(&'a [ObjectName]),
+    /// The query's filter, which is applied later.
+    Where(Option<&'a Expr>),
 }
 
 /// A bound join.
@@ -31,7 +41,7 @@ struct Join {
     is_lateral: bool,
     /// Pairs of columns that are equal in every match, by their places in each side.
     keys: Vec<(usize, usize)>,
-    condition: Option<Scalar>,
+    conditions: Vec<Scalar>,
 }
 
 impl Binder<'_> {
@@ -54,7 +64,7 @@ impl Binder<'_> {
                     is_lateral(&item.relation),
                     right,
                     Keeps::default(),
-                    (None, filter),
+                    Link::Where(filter),
                     outer,
                 )
             })
@@ -76,33 +86,24 @@ impl Binder<'_> {
                 JoinOperator::FullOuter(on) => (on, Keeps { left: true, right: true }),
                 _ => return Err(lacks(join)),
             };
-            let condition = match constraint {
-                JoinConstraint::On(condition) => Some(condition),
-                JoinConstraint::None => None,
-                JoinConstraint::Using(_) | JoinConstraint::Natural => {
-                    return Err(lacks(join).hint("join with ON"));
-                }
+            let link = match constraint {
+                JoinConstraint::On(condition) => Link::On(condition),
+                JoinConstraint::None => Link::Where(None),
+                JoinConstraint::Using(columns) if !keeps.right => Link::Using(columns),
+                _ => return Err(lacks(join).hint("join with ON")),
             };
             let right = |scope: &Scope| self.factor(&join.relation, scope);
-            self.join(
-                left,
-                is_lateral(&join.relation) && !keeps.right,
-                right,
-                keeps,
-                (condition, condition),
-                outer,
-            )
+            self.join(left, is_lateral(&join.relation) && !keeps.right, right, keeps, link, outer)
         })
     }
 
-    /// `implied` holds of every pair that ends up in the answer.
     fn join(
         &self,
         left: Relation,
         is_lateral: bool,
         right: impl Fn(&Scope) -> Result<Relation>,
         keeps: Keeps,
-        (condition, implied): (Option<&Expr>, Option<&Expr>),
+        link: Link,
         outer: &Scope,
     ) -> Result<Relation> {
         let right = if is_lateral {
@@ -110,16 +111,23 @@ impl Binder<'_> {
         } else {
             right(outer)?
         };
-        let fields = [&left.fields[..], &right.fields].concat();
+        let mut fields = [&left.fields[..], &right.fields].concat();
         self.world.spend(FIELD_COST * fields.len())?;
         let unknown = [&left.unknown[..], &right.unknown].concat();
-        let scope = outer.inside(&fields, &unknown);
-        let keys = implied
-            .map(|implied| equalities(implied, &scope, left.fields.len()))
-            .unwrap_or_default();
-        let condition = self.exprs(condition, &scope)?.pop();
+        let (scope, width) = (outer.inside(&fields, &unknown), left.fields.len());
+        let (keys, conditions) = match link {
+            Link::On(on) => (equalities(on, &scope, width), vec![self.expr(on, &scope)?]),
+            Link::Where(filter) => {
+                (filter.map(|it| equalities(it, &scope, width)).unwrap_or_default(), Vec::new())
+            }
+            Link::Using(columns) => {
+                let has_unknown = !unknown.is_empty();
+                let pair = |column| using(&qualified(column).1, &mut fields, width, has_unknown);
+                (Vec::new(), columns.iter().map(pair).collect::<Result<_>>()?)
+            }
+        };
         let is_empty = left.is_empty && !keeps.right || right.is_empty && !keeps.left;
-        let join = Join { left, right, keeps, is_lateral, keys, condition };
+        let join = Join { left, right, keeps, is_lateral, keys, conditions };
         let rows = move |env: &Env| if is_empty { Ok(Rows::default()) } else { join.run(env) };
         Ok(Relation { unknown, is_empty, ..Relation::new(fields, rows) })
     }
@@ -220,6 +228,23 @@ fn generate(
     Relation::new(fields, rows).named(function, alias)
 }
 
+/// The condition that a column of USING stands for. `*` then leaves out the right side's.
+fn using(name: &str, fields: &mut [Field], left_width: usize, has_unknown: bool) -> Result<Scalar> {
+    let find = |mut places: Range<usize>| places.find(|at| fields[*at].name == name);
+    let Some((left, right)) = find(0..left_width).zip(find(left_width..fields.len())) else {
+        let missing = || {
+            Failure::new(
+                state::UNDEFINED_COLUMN,
+                format!("column {name} of USING is not on both sides"),
+            )
+        };
+        return has_unknown.then(|| Scalar::constant(Type::Bool, Datum::Null)).ok_or_else(missing);
+    };
+    fields[right].is_merged = true;
+    let column = |at: usize| Scalar::column(fields[at].ty, 0, at);
+    operators::binary(column(left), &BinaryOperator::Eq, column(right))
+}
+
 /// Finds `left_column = right_column` among the conditions that AND joins.
 fn equalities(condition: &Expr, scope: &Scope, left_width: usize) -> Vec<(usize, usize)> {
     // A bare name might belong to a table that is joined later.
@@ -290,11 +315,8 @@ impl Join {
                 (Vec::from_iter(self.keys.iter().map(|(key, _)| &left[*key])), joined.len());
             for at in index.get(&key).into_iter().flatten() {
                 let row = both(left, &rights[*at])?;
-                if self
-                    .condition
-                    .as_ref()
-                    .map_or(Ok(true), |condition| condition.holds(&env.at(&row)))?
-                {
+                let holds = |all, it: &Scalar| Ok::<_, Failure>(all && it.holds(&env.at(&row))?);
+                if self.conditions.iter().try_fold(true, holds)? {
                     is_matched[*at] = true;
                     joined.push(row);
                 }

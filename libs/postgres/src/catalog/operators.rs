@@ -67,6 +67,24 @@ fn like(pattern: &str) -> String {
     regex + "$"
 }
 
+/// A pattern of LIKE that has another escape, or none, with the usual one.
+pub(super) fn with_backslashes(pattern: Scalar, escape: Option<char>) -> Scalar {
+    pattern.map(Type::Text, move |pattern| {
+        let Some(pattern) = pattern.text() else { return Ok(Datum::Null) };
+        let (mut usual, mut letters) = (String::new(), pattern.chars());
+        while let Some(letter) = letters.next() {
+            match letter {
+                _ if Some(letter) == escape => {
+                    usual.extend(['\\'].into_iter().chain(letters.next()))
+                }
+                '\\' => usual.push_str(r"\\"),
+                _ => usual.push(letter),
+            }
+        }
+        Ok(usual.into())
+    })
+}
+
 pub(super) fn binary(left: Scalar, operator: &Op, right: Scalar) -> Result<Scalar> {
     if let Some(test) = Test::of(operator) {
         let (left, right) = (casts::like(left.clone(), right.ty), casts::like(right, left.ty));

@@ -73,11 +73,13 @@ pub(super) struct Field {
     pub(super) table: String,
     pub(super) name: String,
     pub(super) ty: Type,
+    /// Whether USING has made it one with an earlier column.
+    pub(super) is_merged: bool,
 }
 
 impl Field {
     pub(super) fn new(name: impl Into<String>, ty: Type) -> Self {
-        Self { table: String::new(), name: name.into(), ty }
+        Self { table: String::new(), name: name.into(), ty, is_merged: false }
     }
 }
 

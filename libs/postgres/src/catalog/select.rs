@@ -116,8 +116,13 @@ impl Binder<'_> {
         };
         let is_meant = |of: &String| table.as_ref().is_none_or(|table| table == of);
         unknown.extend(scope.unknown.iter().find(|table| is_meant(table)).cloned());
-        let meant = scope.fields.iter().enumerate().filter(|(_, field)| is_meant(&field.table));
-        Ok(meant.map(|(at, field)| (field.clone(), Scalar::column(field.ty, 0, at))).collect())
+        let meant =
+            scope.fields.iter().enumerate().filter(|(_, field)| {
+                is_meant(&field.table) && (table.is_some() || !field.is_merged)
+            });
+        Ok(meant
+            .map(|(at, field)| (Field::new(&field.name, field.ty), Scalar::column(field.ty, 0, at)))
+            .collect())
     }
 }
 

@@ -1,7 +1,8 @@
 //! Which queries are about PostgreSQL's catalog, and which are the gateway's.
 
-use super::lex::{Cursor, Kind, Token};
+use super::lex::{self, Cursor, Kind, Token};
 use super::{Origin, probe};
+use crate::values::Type;
 
 /// Functions that only the catalog has, besides those that begin with `pg_`.
 const SYSTEM_FUNCTIONS: &[&str] = &[
@@ -59,6 +60,11 @@ pub(crate) struct Sql {
 }
 
 impl Sql {
+    /// The byte at which a name first stands.
+    pub(crate) fn find(&self, name: &str) -> Option<usize> {
+        Some(lex::tokens(&self.text).iter().find(|token| token.names(name))?.start)
+    }
+
     /// Where a byte of the text was in the message, in characters from 1.
     pub(crate) fn position(&self, byte: usize) -> Option<usize> {
         let inserted = self.insertions.iter().map(|at| byte.saturating_sub(*at).min(SCHEMA.len()));
@@ -71,15 +77,16 @@ impl Sql {
 
 pub(super) fn read(origin: Origin, tokens: &[Token]) -> Query {
     let (start, end) = (origin.byte, tokens.last().map_or(origin.byte, Token::end));
+    let written = without_count_casts(&origin.message[start..end], tokens);
     let sql = |unqualified: Vec<usize>| {
-        let (mut text, mut insertions, mut from) = (String::new(), Vec::new(), start);
-        for at in unqualified {
-            text.push_str(&origin.message[from..at]);
+        let (mut text, mut insertions, mut from) = (String::new(), Vec::new(), 0);
+        for at in unqualified.into_iter().map(|at| at - start) {
+            text.push_str(&written[from..at]);
             insertions.push(text.len());
             text.push_str(SCHEMA);
             from = at;
         }
-        text.push_str(&origin.message[from..end]);
+        text.push_str(&written[from..]);
         Sql { text, characters_before: origin.characters, insertions }
     };
     if probe::is_probe(Cursor(tokens)) {
@@ -91,6 +98,22 @@ pub(super) fn read(origin: Origin, tokens: &[Token]) -> Query {
     } else {
         Query::Data(sql(unqualified(tokens)))
     }
+}
+
+/// SQLAlchemy writes `LIMIT $1::INTEGER`, where MinervaSQL takes only a number or a parameter.
+/// Spaces stand in for the cast, so that places stay as they were.
+fn without_count_casts(statement: &str, tokens: &[Token]) -> String {
+    let mut text = statement.to_owned();
+    for [clause, count, cast, ty] in tokens.array_windows() {
+        let is_count = clause.is_any(&["limit", "offset"]) && count.kind == Kind::Parameter;
+        if is_count && cast.is("::") && Type::named(ty.text).is_some_and(Type::is_integer) {
+            for token in [cast, ty] {
+                let at = token.start - tokens[0].start;
+                text.replace_range(at..at + token.text.len(), &" ".repeat(token.text.len()));
+            }
+        }
+    }
+    text
 }
 
 fn is_about_catalog(tokens: &[Token]) -> bool {
