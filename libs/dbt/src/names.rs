@@ -5,7 +5,7 @@ use noctua_sql::{Error, ErrorKind};
 
 use crate::{
     Result,
-    term::{Cut, METRIC_TIME, Term, Unit},
+    term::{Cut, METRIC_TIME, Term, Unit, last_part},
 };
 
 /// A model, as one caller may see it.
@@ -97,8 +97,13 @@ impl<'m> Names<'m> {
 
     pub(crate) fn unknown(self, name: &str, known: &[String]) -> Error {
         let path = Term::split(name, self.model).map_or_else(|| name.to_owned(), |term| term.path);
-        Error::unknown("dimension", &path, known.iter().map(String::as_str))
-            .or_help("`noctua list dimensions` shows them all")
+        // A slip in a name with no path is still nearest to the end of one.
+        let end = noctua_sql::nearest(&path, known.iter().map(|known| last_part(known)));
+        let by_end = known.iter().filter(|known| Some(last_part(known)) == end);
+        let by_end = by_end.min_by_key(|known| known.len()).filter(|_| !path.contains("__"));
+        let mut error = Error::unknown("dimension", &path, known.iter().map(String::as_str));
+        error.help = by_end.map(|known| format!("did you mean `{known}`?")).or(error.help);
+        error.or_help("`noctua list dimensions` shows them all")
     }
 
     /// Gives a time with no cut its own unit, or `usual` if it is `metric_time`.

@@ -76,8 +76,12 @@ impl<'m> Speller<'m> {
             let rows = self.as_defined(metric, &self.at_any_time(ask, &sources), None)?;
             return self.offset(rows, ask, offset, &sources);
         }
-        let select = self.magic_select("all", ask, |term| term.spelt_as(&term.path))?;
-        Ok(Rows::new(select, agg(metric)))
+        Ok(Rows::new(self.select_all(ask)?, agg(metric)))
+    }
+
+    /// The keys and conditions of `ask` on `magic.all`.
+    pub(super) fn select_all(&self, ask: &Ask) -> Result<Select> {
+        self.magic_select("all", ask, |term| term.spelt_as(&term.path))
     }
 
     /// The keys and conditions of `ask` on `magic.<source>`.

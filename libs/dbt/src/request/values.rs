@@ -45,9 +45,9 @@ impl<'m> Speller<'m> {
         let cost = |source: &'m Source| {
             let fields = names.iter().map(|name| field(source, name));
             let fields = fields.collect::<Option<Vec<_>>>()?;
-            fields.iter().find(|field| field.hops.is_empty())?;
+            let has_none = fields.iter().all(|field| !field.hops.is_empty());
             let is_derived = matches!(source.origin, Origin::Sql { .. });
-            Some(((joins(&fields), is_derived, width(source)), source))
+            Some(((has_none, joins(&fields), is_derived, width(source)), source))
         };
         let sources = || self.names.model.sources();
         if let Some((_, source)) = sources().filter_map(cost).min_by_key(|(cost, _)| *cost) {
@@ -67,6 +67,9 @@ impl<'m> Speller<'m> {
     /// Joins are full, so a value that nothing refers to is listed too. Every value goes with every
     /// time of the spine.
     pub(super) fn values(&self, source: Option<&'m Source>, ask: &Ask) -> Result<Select> {
+        if !self.has_spine {
+            return self.select_all(ask);
+        }
         let terms = ask.keys.iter().chain(ask.conditions.iter().flat_map(Condition::terms));
         let times = terms.filter(|term| term.path == METRIC_TIME);
         let tick = times.map(|time| time.unit().unwrap_or(Unit::DAY)).min().map(Term::time);
