@@ -20,11 +20,11 @@ TOKENS = {"ana": "ana-0123456789abcdef", "bo": "bo-0123456789abcdef"}
 ROWS = """
 CREATE TABLE customers AS
 SELECT n AS customer_id, ['France', 'Japan', 'Côte d''Ivoire', NULL][n % 4 + 1] AS country,
-       'c' || n || '@example.com' AS email, DATE '2024-01-01' + 9 * n::INT AS joined_on
-FROM range(37) AS t(n);
+       'c' || n || '@example.com' AS email, DATE '2024-01-01' + 2 * n::INT AS joined_on
+FROM range(170) AS t(n);
 CREATE TABLE orders AS
 SELECT TIMESTAMPTZ '2025-01-01 00:00:00Z' + INTERVAL (n * 211) MINUTE AS ordered_at,
-       n * n % 41 AS customer_id, ['EU', 'US', 'APAC'][n % 7 % 3 + 1] AS region,
+       n * n % 211 AS customer_id, ['EU', 'US', 'APAC'][n % 7 % 3 + 1] AS region,
        n % 5 = 0 AS is_gift, n % 4 + 1 AS quantity,
        (n * 37 % 9973 / 100)::DECIMAL(10, 2) AS amount, (n % 11)::DECIMAL(10, 2) AS cost
 FROM range(600) AS t(n);

@@ -1,6 +1,7 @@
 //! Parts a message into statements, and tells who answers each.
 
 mod command;
+mod idioms;
 mod lex;
 mod probe;
 mod query;

@@ -1,8 +1,7 @@
 //! Which queries are about PostgreSQL's catalog, and which are the gateway's.
 
 use super::lex::{self, Cursor, Kind, Token};
-use super::{Origin, probe};
-use crate::values::Type;
+use super::{Origin, idioms, probe};
 
 /// Functions that only the catalog has, besides those that begin with `pg_`.
 const SYSTEM_FUNCTIONS: &[&str] = &[
@@ -77,7 +76,7 @@ impl Sql {
 
 pub(super) fn read(origin: Origin, tokens: &[Token]) -> Query {
     let (start, end) = (origin.byte, tokens.last().map_or(origin.byte, Token::end));
-    let written = without_count_casts(&origin.message[start..end], tokens);
+    let written = idioms::respell(&origin.message[start..end], tokens);
     let sql = |unqualified: Vec<usize>| {
         let (mut text, mut insertions, mut from) = (String::new(), Vec::new(), 0);
         for at in unqualified.into_iter().map(|at| at - start) {
@@ -98,22 +97,6 @@ pub(super) fn read(origin: Origin, tokens: &[Token]) -> Query {
     } else {
         Query::Data(sql(unqualified(tokens)))
     }
-}
-
-/// SQLAlchemy writes `LIMIT $1::INTEGER`, where MinervaSQL takes only a number or a parameter.
-/// Spaces stand in for the cast, so that places stay as they were.
-fn without_count_casts(statement: &str, tokens: &[Token]) -> String {
-    let mut text = statement.to_owned();
-    for [clause, count, cast, ty] in tokens.array_windows() {
-        let is_count = clause.is_any(&["limit", "offset"]) && count.kind == Kind::Parameter;
-        if is_count && cast.is("::") && Type::named(ty.text).is_some_and(Type::is_integer) {
-            for token in [cast, ty] {
-                let at = token.start - tokens[0].start;
-                text.replace_range(at..at + token.text.len(), &" ".repeat(token.text.len()));
-            }
-        }
-    }
-    text
 }
 
 fn is_about_catalog(tokens: &[Token]) -> bool {
