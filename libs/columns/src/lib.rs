@@ -18,6 +18,7 @@ mod probe;
 mod shape;
 mod table;
 mod top;
+mod values;
 mod view;
 mod walk;
 

@@ -5,7 +5,7 @@ use std::{
     collections::{BTreeMap, HashMap},
 };
 
-use noctua_model::{Metric, Model, Restriction};
+use noctua_model::{Field, Member, Metric, Model, Restriction, Source};
 use noctua_sql::{
     AggregateFunction, ScalarFunction,
     ast::{BinaryOp, Expr, ExprKind, Literal, TimeFunction},
@@ -54,6 +54,19 @@ impl<'m> Table<'m> {
             let field = self.model.follow(source, name);
             field.is_some_and(|field| !self.restriction.hides(source, &field))
         })
+    }
+
+    pub(crate) fn sources(&self) -> impl Iterator<Item = &'m Source> {
+        self.model.event_sources()
+    }
+
+    /// The dimension of `source` that a full name means, with or without a grain after it.
+    pub(crate) fn field(&self, source: &'m Source, name: &str) -> Option<Field<'m>> {
+        let follow = |name| self.model.follow(source, name);
+        let timed = || follow(name.rsplit_once("__")?.0);
+        let field =
+            follow(name).or_else(|| timed().filter(|f| !matches!(f.member, Member::Role(_))));
+        field.filter(|field| !self.restriction.hides(source, field))
     }
 
     /// Each dimension's full name, with an event source that reaches it.

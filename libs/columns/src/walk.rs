@@ -6,7 +6,7 @@ use crate::{
     Result, metrics, names, probe,
     shape::{Scope, Shape},
     table::Table,
-    top,
+    top, values,
     view::{self, Budget, View},
 };
 
@@ -89,6 +89,9 @@ impl<'a> Walk<'a> {
                 return Ok(shape);
             }
             metrics::mark(select, &alias, self.table)?;
+            if let Some(united) = values::of_any_source(select, &alias, self.table) {
+                *select = united;
+            }
         } else if let Some(from) = &mut select.from {
             self.relation(from, &mut scope, is_probe)?;
         }

@@ -211,6 +211,20 @@ fn probes_get_columns_and_no_rows() {
 }
 
 #[test]
+fn the_values_of_a_shared_dimension_are_any_sources() {
+    check(
+        "
+        SELECT DISTINCT a FROM ALL t WHERE t.a > 1 => SELECT DISTINCT a FROM (SELECT DISTINCT a AS a FROM magic.sales t WHERE t.a > 1 UNION ALL SELECT DISTINCT a AS a FROM magic.visits t WHERE t.a > 1) t
+        SELECT MIN(metric_time) FROM ALL t WHERE b = 1 => SELECT MIN(metric_time) FROM (SELECT metric_time AS metric_time FROM magic.sales t WHERE b = 1) t
+        SELECT DISTINCT b FROM ALL => same
+        SELECT a FROM ALL => same
+        SELECT a, COUNT(*) FROM ALL GROUP BY a => same
+        SELECT MAX(amount) FROM ALL => same
+        ",
+    );
+}
+
+#[test]
 fn a_join_to_the_top_groups_is_a_condition() {
     check(
         "
