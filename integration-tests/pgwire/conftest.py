@@ -1,6 +1,7 @@
 """A small shop, served with and without authentication, and the same rows in DuckDB."""
 
 import hashlib
+import json
 import os
 import queue
 import shutil
@@ -11,8 +12,11 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import duckdb
+import jwt
 import psycopg
 import pytest
+from cryptography.hazmat.primitives.asymmetric import ec
+from jwt.algorithms import ECAlgorithm
 
 TIMEOUT = 60
 TOKENS = {"ana": "ana-0123456789abcdef", "bo": "bo-0123456789abcdef"}
@@ -145,7 +149,7 @@ def server(make_project, serve):
 
 @pytest.fixture(scope="session")
 def guarded(make_project, serve):
-    """With TLS and tokens. Ana sees only the EU, and neither margins nor emails."""
+    """With TLS, tokens and JWTs. Ana sees only the EU, and neither margins nor emails."""
     project = make_project()
     certificate = (
         "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 "
@@ -164,14 +168,25 @@ def guarded(make_project, serve):
         "roles: [query], claims: {region: [EU]}}\n"
         for name, token in TOKENS.items()
     )
+    key = ec.generate_private_key(ec.SECP256R1())
+    public = ECAlgorithm.to_jwk(key.public_key(), as_dict=True) | {
+        "kid": "one",
+        "alg": "ES256",
+    }
+    (project / "jwks.json").write_text(json.dumps({"keys": [public]}))
     (project / "noctua.yaml").write_text(
-        f"access:\n  tokens:\n{tokens}tls: {{cert_file: server.pem, key_file: server.key}}\n"
+        f"access:\n  tokens:\n{tokens}"
+        "  jwt: {jwks: jwks.json, issuer: tests, audience: noctua}\n"
+        "tls: {cert_file: server.pem, key_file: server.key}\n"
     )
     (project / "model/policies.yaml").write_text(POLICY)
     with serve(project) as server:
         server.certificate = project / "server.pem"
         server.dsn += f" sslmode=verify-full sslrootcert={server.certificate}"
         server.tokens = TOKENS
+        server.sign = lambda **claims: jwt.encode(
+            {"iss": "tests", "aud": "noctua", **claims}, key, "ES256", {"kid": "one"}
+        )
         yield server
 
 

@@ -1,5 +1,6 @@
 """TLS, tokens and policies."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import psycopg
@@ -64,6 +65,28 @@ def test_the_catalog_leaves_out_what_is_hidden(guarded, psql, columns, name, hid
                 db.execute(f"SELECT {column} FROM magic.all LIMIT 0")
             db.pgconn.prepare(b"", f"SELECT {column} FROM magic.all".encode())
             assert db.pgconn.describe_prepared(b"").nfields == 0
+
+
+def test_a_jwt_is_a_password_until_it_expires(guarded, oracle):
+    token = guarded.sign(
+        sub="ana", roles=["query"], region=["US"], exp=int(time.time()) + 2
+    )
+    with psycopg.connect(guarded.dsn, password=token, autocommit=True) as db:
+        expected = oracle(
+            "SELECT region, COUNT(*) FROM sales WHERE region = 'US' GROUP BY 1"
+        )
+        assert db.execute(BY_REGION).fetchall() == expected
+        with pytest.raises(psycopg.OperationalError, match="expired"):
+            for _ in range(120):
+                time.sleep(0.5)
+                db.execute("SELECT 1")
+        assert db.closed
+
+
+def test_logging_in_takes_the_role_to_query(guarded):
+    token = guarded.sign(sub="cy", roles=["history"], exp=int(time.time()) + 600)
+    with pytest.raises(psycopg.OperationalError, match="role"):
+        psycopg.connect(guarded.dsn, password=token)
 
 
 def test_cancelling_over_tls(guarded, slow):
