@@ -191,7 +191,7 @@ pub enum Rows {
         time: Definition,
     },
     /// One row for each of an entity's keys: a dimension source.
-    Entities(Entity),
+    Entities(Box<Entity>),
 }
 
 /// The entity that a dimension source describes.
