@@ -62,7 +62,11 @@ pub fn types(model: &Model, schemas: &Schemas) -> Types {
     let catalogue = model.catalogue();
     let metrics = catalogue.metrics.into_iter().filter_map(|metric| {
         let value = ExprKind::Metric(Ident::new(&metric.name)).at(Default::default());
-        typed(metric.name, value, Magic::All)
+        typed(metric.name, value, Magic::All).map(|(name, ty)| match ty {
+            // A total has more digits than what it adds up.
+            Type::Decimal { scale, .. } => (name, Type::Decimal { precision: 38, scale }),
+            ty => (name, ty),
+        })
     });
     let dimensions = catalogue.dimensions.into_iter().filter_map(|dimension| {
         let source = model.source(dimension.event_sources.first()?)?;

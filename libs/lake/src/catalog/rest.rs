@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use super::Entry;
-use super::updates::{Version, requirements, updates};
+use super::updates::{Version, is_faithful, requirements, updates};
 use crate::{Error, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -114,7 +114,18 @@ impl RestCatalog {
         let Some(mut table) = self.send(request, &[StatusCode::CONFLICT]).await? else {
             return Ok(None);
         };
-        Ok(Some((location_in(&table)?, serde_json::from_value(table["metadata"].take())?)))
+        let (location, made) =
+            (location_in(&table)?, serde_json::from_value(table["metadata"].take())?);
+        if is_faithful(new.0, &made) {
+            return Ok(Some((location, made)));
+        }
+        // It would be read wrongly.
+        if old.is_none() {
+            self.remove(&Entry { name: name.clone(), metadata_location: location }).await?;
+        }
+        Err(failed(format!(
+            "it gave the columns or the partitioning of {name} other ids than it was sent"
+        )))
     }
 
     /// Makes a new table's namespace, and tells the catalog that the table is coming, unless it exists.
@@ -136,6 +147,7 @@ impl RestCatalog {
             "name": name.name,
             "location": table.location(),
             "schema": table.current_schema().as_ref(),
+            "partition-spec": table.partition_specs_iter().min_by_key(|it| it.spec_id()).map(AsRef::as_ref),
             "stage-create": true,
         }));
         Ok(self.send(request, &[StatusCode::CONFLICT]).await?.is_some())

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use iceberg::spec::{MAIN_BRANCH, TableMetadata};
+use iceberg::spec::{MAIN_BRANCH, PartitionSpecRef, TableMetadata};
 use iceberg::{TableRequirement, TableUpdate};
 
 use crate::commit::Refs;
@@ -32,8 +32,6 @@ pub(super) fn requirements(old: Option<Version<'_>>, new: &Refs) -> Vec<TableReq
 
 /// The updates that turn `old`, or no table, into `new`.
 pub(super) fn updates(old: Option<Version<'_>>, (new, refs): Version<'_>) -> Vec<TableUpdate> {
-    /// In place of an id: whichever the catalog gave to the one just added.
-    const LAST_ADDED: i32 = -1;
     let (old_refs, old) =
         (old.map(|(_, refs)| refs.clone()).unwrap_or_default(), old.map(|(table, _)| table));
     let mut updates = Vec::new();
@@ -41,22 +39,39 @@ pub(super) fn updates(old: Option<Version<'_>>, (new, refs): Version<'_>) -> Vec
         updates.push(TableUpdate::AssignUuid { uuid: new.uuid() });
         updates.push(TableUpdate::UpgradeFormatVersion { format_version: new.format_version() });
     }
-    if old.is_none_or(|old| old.current_schema_id() != new.current_schema_id()) {
-        updates.push(TableUpdate::AddSchema { schema: new.current_schema().as_ref().clone() });
-        updates.push(TableUpdate::SetCurrentSchema { schema_id: LAST_ADDED });
+
+    // The catalog numbers these as they come, and manifests go by those numbers.
+    let mut schemas: Vec<_> = new
+        .schemas_iter()
+        .filter(|it| old.is_none_or(|old| old.schema_by_id(it.schema_id()).is_none()))
+        .collect();
+    let mut specs: Vec<_> = new
+        .partition_specs_iter()
+        .filter(|it| old.is_none_or(|old| old.partition_spec_by_id(it.spec_id()).is_none()))
+        .collect();
+    schemas.sort_by_key(|schema| schema.schema_id());
+    specs.sort_by_key(|spec| spec.spec_id());
+    updates.extend(
+        schemas.into_iter().map(|it| TableUpdate::AddSchema { schema: it.as_ref().clone() }),
+    );
+    if old.map(TableMetadata::current_schema_id) != Some(new.current_schema_id()) {
+        updates.push(TableUpdate::SetCurrentSchema { schema_id: new.current_schema_id() });
     }
-    if old.is_none_or(|old| old.default_partition_spec_id() != new.default_partition_spec_id()) {
-        let spec = new.default_partition_spec().as_ref().clone().into_unbound();
-        updates.extend([
-            TableUpdate::AddSpec { spec },
-            TableUpdate::SetDefaultSpec { spec_id: LAST_ADDED },
-        ]);
+    updates.extend(
+        specs
+            .into_iter()
+            .map(|it| TableUpdate::AddSpec { spec: it.as_ref().clone().into_unbound() }),
+    );
+    if old.map(TableMetadata::default_partition_spec_id) != Some(new.default_partition_spec_id()) {
+        updates.push(TableUpdate::SetDefaultSpec { spec_id: new.default_partition_spec_id() });
     }
     if old.is_none() {
+        /// In place of an id: whichever the catalog gave to the one just added.
+        const LAST_ADDED: i64 = -1;
         let sort_order = new.default_sort_order().as_ref().clone();
         updates.extend([
             TableUpdate::AddSortOrder { sort_order },
-            TableUpdate::SetDefaultSortOrder { sort_order_id: LAST_ADDED.into() },
+            TableUpdate::SetDefaultSortOrder { sort_order_id: LAST_ADDED },
             TableUpdate::SetLocation { location: new.location().to_owned() },
             TableUpdate::SetProperties { updates: HashMap::clone(new.properties()) },
         ]);
@@ -79,4 +94,11 @@ pub(super) fn updates(old: Option<Version<'_>>, (new, refs): Version<'_>) -> Vec
         (!snapshot_ids.is_empty()).then_some(TableUpdate::RemoveSnapshots { snapshot_ids }),
     );
     updates
+}
+
+/// Whether files that were written for `planned` mean the same in the table as it was `made`.
+pub(super) fn is_faithful(planned: &TableMetadata, made: &TableMetadata) -> bool {
+    let is_kept = |spec: &PartitionSpecRef| made.partition_spec_by_id(spec.spec_id()) == Some(spec);
+    planned.current_schema().as_struct() == made.current_schema().as_struct()
+        && planned.partition_specs_iter().all(is_kept)
 }

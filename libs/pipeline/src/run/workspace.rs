@@ -160,7 +160,7 @@ impl Workspace {
         mut inspect: impl FnMut(&RecordBatch) + Send,
     ) -> Result<Pin> {
         // A folder of its own, which no other run removes on finding it empty.
-        let namespace = format!("{NAMESPACE} {}", Uuid::new_v4());
+        let namespace = format!("noctua_scratch_{}", Uuid::new_v4().simple());
         let (name, rows) =
             (TableName { namespace, name: "answer".to_owned() }, query.clone().into());
         let mut draft =

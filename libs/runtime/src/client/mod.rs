@@ -1,7 +1,7 @@
 //! Calling a service that has replicas.
 //!
 //! One HTTP/2 connection would keep every call on one replica. So a channel leads, in memory, to a
-//! relay that takes the [`replicas`] in turn, and passes over one that is down or overloaded.
+//! relay that spreads calls over the [`replicas`], and passes over one that is down or overloaded.
 
 mod replicas;
 

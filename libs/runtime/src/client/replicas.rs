@@ -28,7 +28,6 @@ pub(super) struct Replicas {
 struct Known {
     replicas: Vec<Replica>,
     looked_up: Option<Instant>,
-    turn: usize,
 }
 
 #[derive(Clone)]
@@ -55,7 +54,7 @@ impl Replicas {
         Ok(Self { names, tls: Arc::new(tls), known: Arc::default() })
     }
 
-    /// Every replica, starting with the one whose turn it is. Only the first call, and one that
+    /// Every replica, starting with any that has not failed. Only the first call, and one that
     /// asks `afresh`, waits for a name to be looked up.
     pub(super) async fn in_turn(&self, afresh: bool) -> Result<Vec<Replica>, Status> {
         if afresh || self.known().replicas.is_empty() {
@@ -67,11 +66,11 @@ impl Replicas {
             let all = self.clone();
             tokio::spawn(async move { all.look_up().await });
         }
-        known.turn = known.turn.wrapping_add(1);
         let rests = |replica: &Replica| replica.failed.is_some_and(|at| at.elapsed() < REST);
         let (resting, mut ready): (Vec<_>, Vec<_>) =
             known.replicas.iter().cloned().partition(rests);
-        let first = known.turn % ready.len().max(1);
+        // In strict turns, a query's first call would always go to one, and its second to the other.
+        let first = rand::random_range(0..ready.len().max(1));
         ready.rotate_left(first);
         Ok([ready, resting].concat())
     }

@@ -133,10 +133,10 @@ pub(super) fn convert_operands(expr: &mut Expr, operands: &[Ty], dialect: Dialec
                 **side = side.take().cast(Type::BigInt);
             }
         }
-        ExprKind::Aggregate(sum) if sum.function == AggregateFunction::Sum => {
-            if operands[0] == Some(Type::Real) {
-                sum.args[0] = sum.args[0].take().cast(Type::Double);
-            }
+        ExprKind::Aggregate(sum)
+            if sum.function == AggregateFunction::Sum && operands[0] == Some(Type::Real) =>
+        {
+            sum.args[0] = sum.args[0].take().cast(Type::Double);
         }
         ExprKind::Window(window) if is_standard => {
             use AggregateFunction::*;
@@ -146,22 +146,40 @@ pub(super) fn convert_operands(expr: &mut Expr, operands: &[Ty], dialect: Dialec
                 return Err(Error::unsupported(format!("{} OVER", function.name().to_uppercase())));
             }
         }
-        ExprKind::Literal(Literal::Interval(by)) if is_standard => {
-            if by.months != 0 && parts(*by).count() > 1 {
-                return Err(Error::unsupported("an interval of both months and days or less"));
-            }
+        ExprKind::Literal(Literal::Interval(by))
+            if is_standard && by.months != 0 && parts(*by).count() > 1 =>
+        {
+            return Err(Error::unsupported("an interval of both months and days or less"));
         }
-        ExprKind::Call(ScalarFunction::RegexpReplace, args) if is_standard => {
-            // Theirs replace every match, and write a group as `$1`.
-            let (Some("g"), Some(with)) = (args.get(3).and_then(text_of), text_of(&args[2])) else {
-                return Err(Error::unsupported("REGEXP_REPLACE but with text and the flag 'g'"));
-            };
-            let with = (1..=9).fold(with.replace('$', r"\$"), |with, group| {
-                with.replace(&format!(r"\{group}"), &format!("${group}"))
-            });
-            args.splice(2.., [Expr::text(&with)]);
-        }
+        ExprKind::Call(ScalarFunction::RegexpReplace, args) if is_standard => replace_every(args)?,
         _ => {}
+    }
+    Ok(())
+}
+
+/// Gives the arguments for a function that replaces every match, and writes a group as `$1`.
+fn replace_every(args: &mut Vec<Expr>) -> Result<()> {
+    let flags = args.get(3).map_or(Some(""), text_of);
+    let (Some(flags @ ("" | "g")), Some(with)) = (flags, text_of(&args[2])) else {
+        return Err(Error::unsupported(
+            "REGEXP_REPLACE with a computed replacement, or a flag but 'g',",
+        ));
+    };
+    // To replace only the first, a group before the others takes all that leads up to it.
+    let only_first = flags.is_empty();
+    let (mut replacement, mut chars) =
+        (String::from(if only_first { "$1" } else { "" }), with.chars());
+    while let Some(c) = chars.next() {
+        let escaped = if c == '\\' { chars.next() } else { None };
+        match (escaped.and_then(|it| it.to_digit(10)), escaped.unwrap_or(c)) {
+            (Some(group), _) => replacement += &format!("${}", group + u32::from(only_first)),
+            (None, c @ ('$' | '\\' | '0'..='9')) => replacement.extend(['\\', c]),
+            (None, c) => replacement.push(c),
+        }
+    }
+    args.splice(2.., [Expr::text(&replacement)]);
+    if only_first {
+        args[1] = Expr::form("'^((?s:.*?))(?:' || a || ')'", [args[1].take()]);
     }
     Ok(())
 }

@@ -123,6 +123,12 @@ fn cast(from: Ty, to: Type, lenient: bool) -> Form {
     Some(match (from?, to, lenient) {
         (Type::Date, Type::Integer, _) => "date_diff('day', DATE '1970-01-01', {0})",
         (Type::Integer | Type::BigInt, Type::Date, _) => "date_add('day', {0}, DATE '1970-01-01')",
+        (Type::Text, Type::Date, false) => {
+            r"CAST(regexp_replace({0}, '(\d)[T ]\d.*', '$1') AS DATE)"
+        }
+        (Type::Text, Type::Date, true) => {
+            r"TRY_CAST(regexp_replace({0}, '(\d)[T ]\d.*', '$1') AS DATE)"
+        }
         (Type::Text, Type::Timestamp, false) => "CAST(replace({0}, 'T', ' ') AS TIMESTAMP(6))",
         (Type::Text, Type::Timestamp, true) => "TRY_CAST(replace({0}, 'T', ' ') AS TIMESTAMP(6))",
         (Type::Text, Type::Instant, false) => {
