@@ -17,6 +17,7 @@ from metricflow_semantics.model.dbt_manifest_parser import (
 from metricflow_semantics.model.semantic_manifest_lookup import SemanticManifestLookup
 
 WEB = "\"{{ Dimension('order__channel') }} = 'web'\""
+LATE = "\"{{ TimeDimension('metric_time', 'day') }} > '2023-02-10'\""
 REGULAR = "\"{{ Metric('order_count', group_by=['customer']) }} > 8\""
 REQUESTS = [
     "--metrics order_count,revenue,buyers,large_orders,median_order --group-by order__is_large",
@@ -30,6 +31,7 @@ REQUESTS = [
     "--metrics regulars,revenue_per_visit --group-by customer__country",
     f"--metrics visit_count --group-by visit__referrer --where {REGULAR}",
     "--metrics growth --group-by order__ordered_at__month,order__channel",
+    f"--metrics growth --group-by metric_time__month --where {LATE}",
     "--metrics growth,opening_buyers --group-by metric_time__quarter",
     "--metrics opening_buyers,since_month_start --group-by metric_time",
     "--metrics last_sprint --group-by metric_time__sprint",

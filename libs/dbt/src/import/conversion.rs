@@ -40,11 +40,15 @@ struct Match {
     unit: Unit,
 }
 
+fn own_time(source: &Source) -> &Expr {
+    let Rows::Events { time } = &source.rows else { unreachable!("metrics read events") };
+    &time.expr
+}
+
 impl Match {
     fn time(&self, source: &Source) -> Expr {
-        let Rows::Events { time } = &source.rows else { unreachable!("metrics read events") };
-        let is_truncated = Unit::of(&time.expr) == Some(self.unit);
-        if is_truncated { time.expr.clone() } else { self.unit.truncate(time.expr.clone()) }
+        let time = own_time(source).clone();
+        if Unit::of(&time) == Some(self.unit) { time } else { self.unit.truncate(time) }
     }
 }
 
@@ -110,7 +114,7 @@ impl Importer<'_> {
         );
         let written = (Map::default().text("name", &source).text("description", description))
             .text("sql", &query)
-            .text("time", by.time(base_source))
+            .text("time", own_time(base_source))
             .and(like.entities.clone())
             .map("dimensions", like.dimensions.clone().text(IS_LAST, IS_LAST));
         self.add_source(&base.file, Section::EventSources, written);
@@ -150,11 +154,12 @@ fn touches<'m>(events: [(&Simple, &'m Source); 2], by: &Match, names: Names<'m>)
     follows.extend(by.within.map(|within| {
         Expr::form("a > b - c", [time.clone(), theirs(TIME), Expr::interval(within)])
     }));
+    let is_last = is_first(vec![theirs(NUMBER)], joins.own(own_time(base_source)), true);
     let items = vec![
         Item::Star { table: Some(Ident::new(joins.alias())), star: Ident::new("*") },
         Item::named(theirs(NUMBER), NUMBER),
         Item::named(theirs(VALUE), VALUE),
-        Item::named(is_first(vec![theirs(NUMBER)], time, true), IS_LAST),
+        Item::named(is_last, IS_LAST),
     ];
     let conversions = Relation::subquery(conversions, CONVERSIONS);
     let from = joins.into_relation(JoinKind::Left);

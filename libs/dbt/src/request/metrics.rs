@@ -165,7 +165,11 @@ impl<'m> Speller<'m> {
         let (moves_buckets, agrees_with_shift) = match offset {
             Offset::By(by) if by.months == 0 => (false, true),
             Offset::By(by) => {
-                (is_within(months_unit(*by)), is_within(months_unit(*by)) && !is_weekly)
+                // A bucket that a filter cuts into still shows the whole of the earlier one.
+                let picks = whole.conditions.iter().filter(|it| self.is_on_time(it, &[source]));
+                let is_cut = picks.flat_map(Condition::terms).any(|time| time.unit() < finest);
+                let moves_buckets = is_within(months_unit(*by));
+                (moves_buckets, moves_buckets && !is_weekly && !is_cut)
             }
             Offset::Periods(_, grain) => {
                 let period = Some(Cut::Period(grain.text.clone()));
