@@ -15,6 +15,12 @@ policies:
   - name: own_regions
     when: {team: sales}
     rows: {orders: region IN (@claims.regions)}
+  - name: gold_only
+    when: {roles: concierge}
+    rows: {orders: tier = 'gold'}
+  - name: spring
+    when: {team: auditors}
+    rows: {orders: "CAST(metric_time AS TIMESTAMPTZ) >= TIMESTAMPTZ '2024-03-01 00:00Z'"}
   - name: outsiders
     when: {team: [partner, press]}
     unless: {cleared: true}

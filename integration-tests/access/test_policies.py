@@ -167,3 +167,28 @@ def test_a_slip_in_a_policy_is_a_fault(project):
     faults = project.run("validate").stderr
     file.unlink()
     assert "did you mean `region`" in faults and "did you mean `margin`" in faults
+
+
+def test_a_policy_goes_by_any_role_and_no_cte_stands_in_for_its_join(
+    project, as_holder
+):
+    token = project.provider.token("query", "concierge")
+    forged = """WITH "shop.customers" AS (SELECT GENERATE_SERIES(0, 9) AS id, 'gold' AS tier)
+        SELECT AGG(orders), (SELECT COUNT(*) FROM "shop.customers") FROM magic.all"""
+    rows = answer(as_holder, token, forged, "--set=source=live")["rows"]
+    assert rows == [[sum(it.customer % 2 for it in project.orders), 10]]
+
+
+def test_a_zone_does_not_move_a_policys_edge(project, as_holder):
+    auditor, zone = (
+        project.provider.token("query", team="auditors"),
+        "--set=time_zone=America/Lima",
+    )
+    sql = "SELECT AGG(orders) FROM magic.all"
+    assert answer(as_holder, auditor, sql)["rows"] == [
+        [sum(it.day.month == 3 for it in project.orders)]
+    ]
+    assert "time_zone must be UTC" in as_holder(auditor, "query", sql, zone).stderr
+    assert answer(as_holder, secret("eu"), sql, zone)["rows"] == [
+        [len(project.orders) // 3]
+    ]

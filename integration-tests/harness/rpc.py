@@ -42,15 +42,12 @@ def call(
 ) -> list[Any]:
     """Each message of the answer."""
     method = methods()[name]
-    message, received = (
-        encode(name, request),
-        message_factory.GetMessageClass(method.output_type),
-    )
+    message = encode(name, request)
+    received = message_factory.GetMessageClass(method.output_type)
     path = f"/{method.containing_service.full_name}/{name}"
     metadata = (("authorization", f"Bearer {token}"),) if token else ()
-    answers: Any = channel.unary_stream(path)(
-        message, metadata=metadata, timeout=timeout
-    )
+    stub: Any = channel.unary_stream(path)
+    answers = stub(message, metadata=metadata, timeout=timeout)
     return [
         json_format.MessageToDict(received.FromString(answer)) for answer in answers
     ]

@@ -275,7 +275,7 @@ fn commands_work_through_a_server_from_any_folder() {
 #[test]
 fn completions_work_in_bash() {
     let script = r#"source <(noctua completions bash); set +eu
-                    COMP_WORDS=(noctua explain --st); COMP_CWORD=2
-                    _noctua noctua --st explain; echo "${COMPREPLY[@]}""#;
+                    COMP_WORDS=(noctua explain --ste); COMP_CWORD=2
+                    _noctua noctua --ste explain; echo "${COMPREPLY[@]}""#;
     assert_eq!(Project::new().shell(script).ok(), "--steps\n");
 }

@@ -11,7 +11,7 @@ access:
 
 engine:
   trino:
-    url: http://trino.trino:8080
+    url: https://trino.trino:8443
     catalog: iceberg
     session: {query_max_memory: 20GB}
 

@@ -184,6 +184,7 @@ impl fmt::Display for Origin {
 
 /// What the rows of a source are.
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "a model has few sources")]
 pub enum Rows {
     /// Things that happened: an event source.
     Events {
@@ -191,7 +192,7 @@ pub enum Rows {
         time: Definition,
     },
     /// One row for each of an entity's keys: a dimension source.
-    Entities(Box<Entity>),
+    Entities(Entity),
 }
 
 /// The entity that a dimension source describes.

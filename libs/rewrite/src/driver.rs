@@ -194,6 +194,7 @@ pub fn bind_for(
 ) -> Result<Physical> {
     let mut run = Run::start(restriction, model, request)?;
     rules::LOGICAL.iter().try_for_each(|rule| run.apply(rule))?;
+    policies::check_zone(&mut run.statement.query, &run.cx)?;
 
     let mut joined = Joined::new();
     join_dimensions::join_dimensions(

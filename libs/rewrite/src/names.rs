@@ -192,15 +192,17 @@ impl<'m> Context<'m> {
         for kind in order {
             let found = match kind {
                 Kind::Column => self.column(name, source)?.map(Target::Column),
-                Kind::Spelt => match self.model.follow(source, &name.text) {
-                    Some(field) => Some(Target::Field(single_valued(field)?)),
-                    None => None,
-                },
+                Kind::Spelt => self.model.follow(source, &name.text).map(Target::Field),
                 Kind::Reached => self.reached(&name.text, source)?.map(Target::Field),
             };
-            if let Some(found) = found {
+            match found {
                 // A hidden meaning does not give way to another, which later rules would not see.
-                return Ok(Some(found).filter(|found| !self.hides(source, found)));
+                Some(found) if self.hides(source, &found) => break,
+                Some(Target::Field(field)) => {
+                    return Ok(Some(Target::Field(single_valued(field)?)));
+                }
+                Some(column) => return Ok(Some(column)),
+                None => {}
             }
         }
         Ok(None)

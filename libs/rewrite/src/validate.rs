@@ -17,7 +17,6 @@ use crate::{
     joins::Binder,
     magic::Magic,
     rules::{self, bind::Ty},
-    scan::Joined,
 };
 
 /// Finds the faults that need the tables to be found: unknown columns, ambiguous paths, cycles
@@ -260,8 +259,5 @@ fn rewrite<'m>(value: Expr, magic: Magic<'m>, cx: &Context<'m>) -> Result<Ty> {
         items.push(Item::named(Expr::column("metric_time__day"), "day"));
     }
     let mut query = Query::from(Select::of(items, magic.relation()));
-    rules::LOGICAL.iter().try_for_each(|rule| (rule.apply)(&mut query, cx))?;
-    rules::join_dimensions::join_dimensions(&mut query, &[], &mut Joined::new(), cx)?;
-    rules::join_calendars::join_calendars(&mut query, &mut Joined::new(), cx)?;
-    Ok(rules::bind::bind(&mut query, cx)?[0])
+    Ok(rules::live(&mut query, cx)?[0])
 }

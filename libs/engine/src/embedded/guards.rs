@@ -186,6 +186,8 @@ impl ScalarUDFImpl for Guarded {
         let mut nullable = args.arg_fields.iter().map(|field| field.is_nullable());
         let nullable = match self.guard {
             Guard::Coalesce => nullable.all(identity),
+            // DataFusion has it that TRY_CAST gives NULL only for NULL.
+            Guard::Settle => true,
             _ => nullable.any(identity),
         };
         Ok(Arc::new(Field::new(self.name(), args.arg_fields[0].data_type().clone(), nullable)))

@@ -1,6 +1,7 @@
 //! DataFusion, in this process.
 
 mod failure;
+mod frames;
 mod functions;
 mod guards;
 mod nesting;

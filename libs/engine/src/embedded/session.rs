@@ -17,6 +17,7 @@ use datafusion::optimizer::analyzer::function_rewrite::ApplyFunctionRewrites;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::prelude::SessionConfig;
 
+use super::frames::FreshFrames;
 use super::guards::GuardExpressions;
 use super::nesting::UnlessTall;
 use super::pieces::CutDeepExpressions;
@@ -79,9 +80,10 @@ impl Sessions {
             .with_catalog_list(catalog(tables)?)
             .with_type_planner(Arc::new(MicrosecondTimestamps))
             // Added rules run after type coercion, so the guards see the final types.
-            .with_analyzer_rule(Arc::new(ApplyFunctionRewrites::new(vec![Arc::new(
-                GuardExpressions,
-            )])))
+            .with_analyzer_rule(Arc::new(ApplyFunctionRewrites::new(vec![
+                Arc::new(GuardExpressions),
+                Arc::new(FreshFrames),
+            ])))
             .with_physical_optimizer_rules(rules)
             .build();
         session.register_expr_planner(Arc::new(SignedRanks))?;

@@ -79,6 +79,13 @@ impl Client {
             .ok_or_else(|| {
             unusable("url", &"write it as http://HOST:PORT or https://HOST:PORT")
         })?;
+        let is_local = matches!(statements.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+        if config.password.as_ref().or(config.token.as_ref()).is_some()
+            && statements.scheme() == "http"
+            && !is_local
+        {
+            return Err(unusable("url", &"a password or a token needs https://"));
+        }
         let mut http = reqwest::Client::builder().timeout(TIMEOUT);
         if let Some(file) = &config.ca_file {
             let pem = fs::read(folder.join(file)).map_err(|error| unusable("ca_file", &error))?;

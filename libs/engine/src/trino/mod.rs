@@ -5,7 +5,8 @@ mod values;
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{Arc, Once};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
@@ -17,21 +18,34 @@ use noctua_sql::{Dialect, TrinoQuery};
 use self::client::Client;
 use crate::{Batches, Engine, Error, Reads, Writer};
 
+const SWEEP_EVERY: Duration = Duration::from_hours(1);
+
 /// The engine for a cluster.
 pub struct Trino {
     lake: Lake,
     client: Arc<Client>,
-    swept: Once,
+    /// When to look next for scratch tables that were left behind.
+    sweep_due: Mutex<Instant>,
 }
 
 impl Trino {
     /// Makes no call yet. Paths in `config` start at `folder`.
     pub fn new(lake: Lake, config: &noctua_runtime::Trino, folder: &Path) -> Result<Self, Error> {
-        Ok(Self { lake, client: Arc::new(Client::new(config, folder)?), swept: Once::new() })
+        Ok(Self {
+            lake,
+            client: Arc::new(Client::new(config, folder)?),
+            sweep_due: Mutex::new(Instant::now()),
+        })
     }
 
     /// The query on just the pins' rows, and what must be kept for as long as it runs.
     async fn pinned(&self, sql: &str, tables: &[Pin]) -> Result<(TrinoQuery, Vec<Shown>), Error> {
+        if let Some(mut due) = self.sweep_due.try_lock().ok().filter(|due| **due <= Instant::now())
+        {
+            *due = Instant::now() + SWEEP_EVERY;
+            let lake = self.lake.clone();
+            chores::later(async move { lake.sweep_scratch().await });
+        }
         let shown =
             try_join_all(tables.iter().map(|pin| self.lake.show(pin))).await.map_err(of_lake)?;
         let version =
@@ -78,10 +92,6 @@ impl Engine for Trino {
 impl Writer for Trino {
     #[tracing::instrument(name = "engine.write", skip_all, fields(tables = tables.len()))]
     async fn write(&self, sql: &str, tables: &[Pin], draft: &mut Draft) -> Result<Reads, Error> {
-        self.swept.call_once(|| {
-            let lake = self.lake.clone();
-            chores::later(async move { lake.sweep_scratch().await });
-        });
         let (query, _shown) = self.pinned(sql, tables).await?;
         let staging = draft.stage().await.map_err(of_lake)?;
         let statement =

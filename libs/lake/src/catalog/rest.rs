@@ -78,7 +78,7 @@ impl RestCatalog {
         Ok(tables)
     }
 
-    pub(super) async fn location(&self, name: &TableName) -> Result<Option<String>> {
+    pub(crate) async fn location(&self, name: &TableName) -> Result<Option<String>> {
         let request = self.request(Method::GET, &table_path(name)).query(&[("snapshots", "refs")]);
         self.send(request, &[StatusCode::NOT_FOUND]).await?.as_ref().map(location_in).transpose()
     }

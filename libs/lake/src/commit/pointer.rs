@@ -104,6 +104,11 @@ async fn request(
     refs: Option<Refs>,
     files: &[&Staged],
 ) -> Result<Option<Pin>> {
+    // No requirement can say that no snapshot has been tagged since, so an expiry looks once more.
+    let expires = metadata.snapshots().len() < base.metadata().snapshots().len();
+    if expires && catalog.location(name).await?.as_deref() != base.metadata_location() {
+        return Ok(None);
+    }
     let old_refs = Refs::of(base).await?.following(base.metadata());
     let refs = refs.unwrap_or_else(|| old_refs.clone()).following(metadata);
     let old = base.metadata_location().map(|_| (base.metadata(), &old_refs));

@@ -8,15 +8,18 @@ impl Lake {
     /// Why a table cannot be read, if its metadata is unreadable, or a data file is missing or of
     /// another size than was written. It opens no data file. A table that does not exist has no damage.
     pub async fn damage(&self, name: &TableName) -> Result<Option<String>> {
-        match self.check_files(name).await {
-            Ok(()) => Ok(None),
+        let look = async || match self.check_files(name).await {
             Err(error @ (Error::Unreadable { .. } | Error::Storage(_))) => {
-                // Storage that is out of reach says nothing of the table, and fails this too.
-                self.file_io.exists(format!("{}/reachable", self.warehouse)).await?;
                 Ok(Some(error.to_string()))
             }
-            Err(error) => Err(error),
+            outcome => outcome.map(|()| None),
+        };
+        if look().await?.is_none() {
+            return Ok(None);
         }
+        // Storage that is out of reach fails this too, and a passing fault is gone at a second look.
+        self.file_io.exists(format!("{}/reachable", self.warehouse)).await?;
+        look().await
     }
 
     async fn check_files(&self, name: &TableName) -> Result<()> {

@@ -19,7 +19,7 @@ impl Reader {
             partitions: Default::default(),
         });
         self.declared.entities.extend(name.clone());
-        self.source(node, &keys, day.map(Box::new).map(Rows::Entities));
+        self.source(node, &keys, day.map(Rows::Entities));
 
         for (label, _) in self.pairs(keys.get("grains")) {
             let Some(grain) = self.member_name(label) else { continue };

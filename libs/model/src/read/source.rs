@@ -33,7 +33,7 @@ impl Reader {
             valid_to,
             partitions,
         });
-        self.source(node, &keys, entity.map(Box::new).map(Rows::Entities));
+        self.source(node, &keys, entity.map(Rows::Entities));
     }
 
     pub(super) fn source(&mut self, node: &Node, keys: &Keys<'_>, rows: Option<Rows>) {

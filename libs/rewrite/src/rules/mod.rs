@@ -30,7 +30,7 @@ pub(crate) mod bind;
 
 use noctua_sql::ast::Query;
 
-use crate::{Result, context::Context};
+use crate::{Result, context::Context, scan::Joined};
 
 pub(crate) struct Rule {
     pub(crate) name: &'static str,
@@ -55,4 +55,12 @@ pub(crate) const LOGICAL: &[Rule] = &[
 pub(crate) fn plain(query: &mut Query, cx: &Context<'_>) -> Result<()> {
     normalise::normalise(query, cx)?;
     grouping_sets::grouping_sets(query, cx)
+}
+
+/// Takes a query through every rule, to be read live, and gives the types of its columns.
+pub(crate) fn live(query: &mut Query, cx: &Context<'_>) -> Result<Vec<bind::Ty>> {
+    LOGICAL.iter().try_for_each(|rule| (rule.apply)(query, cx))?;
+    join_dimensions::join_dimensions(query, &[], &mut Joined::new(), cx)?;
+    join_calendars::join_calendars(query, &mut Joined::new(), cx)?;
+    bind::bind(query, cx)
 }

@@ -14,8 +14,9 @@
 use noctua_model::{Restriction, Source};
 use noctua_sql::{
     Error, ErrorKind, Span, TableName,
-    ast::{Expr, ExprKind, Query, TimeFunction},
+    ast::{Expr, ExprKind, Ident, Item, Query, Select, TimeFunction},
 };
+use noctua_time::Zone;
 
 use crate::{
     Result,
@@ -79,26 +80,66 @@ pub(super) fn end_guard(query: &mut Query, cx: &Context<'_>) -> Result<()> {
     }
     query.each_select(&mut |select| {
         let Some(magic) = Magic::of(select, cx.model)? else { return Ok(()) };
-        for node in select.nodes() {
-            let (names, readers) = match &node.kind {
-                ExprKind::Time(TimeFunction::Earliest(per) | TimeFunction::Latest(per), of) => {
-                    (per, magic.readers(of.nodes(), cx.model)?)
-                }
-                ExprKind::Followed(followed) => {
-                    let source = magic::event_source(&followed.source.text, cx.model)?;
-                    followed.condition.clone().map(|it| spelt(it, source, cx)).transpose()?;
-                    let mut readers = magic.readers(select.nodes(), cx.model)?;
-                    readers.push(Reader { source, metric: None });
-                    (&followed.on, readers)
-                }
-                _ => continue,
-            };
-            for reader in readers {
-                names.iter().try_for_each(|name| cx.spelt(name, reader.source).map(drop))?;
-            }
-        }
-        Ok::<_, Error>(())
+        let readers = magic.readers(select.nodes(), cx.model)?;
+        select.exprs().try_for_each(|expr| check_late_names(expr, magic, &readers, cx))
     })?;
     cx.is_guarded.set(false);
     Ok(())
+}
+
+fn check_late_names<'m>(
+    expr: &Expr,
+    magic: Magic<'m>,
+    readers: &[Reader<'m>],
+    cx: &Context<'m>,
+) -> Result<()> {
+    let check =
+        |names: &[Ident], source| names.iter().try_for_each(|it| cx.spelt(it, source).map(drop));
+    let own = match &expr.kind {
+        ExprKind::Filter { metrics: of, .. } | ExprKind::Time(_, of) => {
+            Some(magic.readers(of.nodes(), cx.model)?)
+        }
+        ExprKind::Sourced(..) => Some(magic.readers(expr.nodes(), cx.model)?),
+        _ => None,
+    };
+    let readers = own.as_deref().unwrap_or(readers);
+    let mut sources = readers.iter().map(|reader| reader.source);
+    match &expr.kind {
+        ExprKind::Time(TimeFunction::Earliest(per) | TimeFunction::Latest(per), _) => {
+            sources.try_for_each(|source| check(per, source))?;
+        }
+        ExprKind::Followed(followed) => {
+            let later = magic::event_source(&followed.source.text, cx.model)?;
+            followed.condition.clone().map(|it| spelt(it, later, cx)).transpose()?;
+            sources.chain([later]).try_for_each(|source| check(&followed.on, source))?;
+        }
+        _ => {}
+    }
+    expr.children().into_iter().try_for_each(|child| check_late_names(child, magic, readers, cx))
+}
+
+/// Refuses a zone in which a policy would let other rows through than in UTC, where it is read.
+pub(crate) fn check_zone(query: &mut Query, cx: &Context<'_>) -> Result<()> {
+    let Some(restriction) = cx.restriction.filter(|_| cx.zone != Zone::UTC) else { return Ok(()) };
+    query.each_select(&mut |select| {
+        let Some(magic @ Magic::Source(source)) = Magic::of(select, cx.model)? else {
+            return Ok(());
+        };
+        let Some(condition) = Expr::all(restriction.rows(source).to_vec()) else { return Ok(()) };
+        let meaning = |zone| {
+            let mut own = Context::new(cx.model, cx.schemas).in_zone(zone);
+            own.now = cx.now;
+            let mut query =
+                Select::of(vec![Item::named(condition.clone(), "passes")], magic.relation()).into();
+            super::live(&mut query, &own).map(|_| query)
+        };
+        if meaning(cx.zone)? == meaning(Zone::UTC)? {
+            return Ok(());
+        }
+        let message = format!(
+            "your policy on `{}` depends on the zone, so time_zone must be UTC",
+            source.name
+        );
+        Err(Error::new(ErrorKind::Forbidden, message).help("use AT TIME ZONE in the query instead"))
+    })
 }

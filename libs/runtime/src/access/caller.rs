@@ -88,7 +88,7 @@ impl Caller {
 
     pub(super) fn new(name: &str, roles: &[Role], mut claims: Claims) -> Self {
         claims.insert("sub".into(), vec![name.to_owned()]);
-        claims.insert("roles".into(), roles.iter().map(Role::to_string).collect());
+        claims.entry("roles".into()).or_default().extend(roles.iter().map(Role::to_string));
         Self(Some(Arc::new(Identity { name: name.to_owned(), roles: roles.to_vec(), claims })))
     }
 

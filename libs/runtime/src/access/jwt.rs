@@ -90,13 +90,16 @@ impl Issuer {
         let mut stated = Claims::new();
         flatten(&body.claims, "", &mut stated);
         let of = |name: &str| stated.get(name).into_iter().flatten();
-        // Roles of other applications may be listed too.
-        let roles = of(&self.config.roles_claim).flat_map(|roles| roles.split_whitespace());
-        let roles: Vec<_> = roles.filter_map(|role| role.parse().ok()).collect();
+        let listed = of(&self.config.roles_claim).flat_map(|roles| roles.split_whitespace());
+        let listed: Vec<_> = listed.map(str::to_owned).collect();
+        // Roles of other applications may be listed too, and policies may go by them.
+        let roles: Vec<_> = listed.iter().filter_map(|role| role.parse().ok()).collect();
         let name = of("sub").next().cloned().unwrap_or_default();
         // Of two names that differ by letter case, the one in lower case comes last and stays.
-        let claims = stated.into_iter().map(|(name, values)| (name.to_lowercase(), values));
-        Ok(Caller::new(&name, &roles, claims.collect()))
+        let mut claims: Claims =
+            stated.into_iter().map(|(name, values)| (name.to_lowercase(), values)).collect();
+        claims.entry("roles".into()).or_default().extend(listed);
+        Ok(Caller::new(&name, &roles, claims))
     }
 
     /// The keys, read again if that was last tried longer ago than `age`.

@@ -76,7 +76,7 @@ impl Gauge {
             let _ = IS_READ.subscribe().wait_for(|is_read| *is_read).await;
             let latest = Arc::new(Mutex::new(Vec::<Reading>::new()));
             let shown = latest.clone();
-            let gauge = meter()
+            meter()
                 .f64_observable_gauge(self.name)
                 .with_unit(self.unit)
                 .with_description(self.description)
@@ -98,7 +98,6 @@ impl Gauge {
                     readings.unwrap_or_default();
                 tokio::time::sleep(MEASURE_EVERY).await;
             }
-            drop(gauge);
         });
     }
 }

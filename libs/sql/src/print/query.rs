@@ -24,7 +24,7 @@ impl Printer {
         if !query.with.is_empty() {
             self.push("WITH ");
             self.list(&query.with, ", ", |p, cte| {
-                p.alias(&cte.alias);
+                p.alias(&Alias { name: p.cte_name(&cte.alias.name), ..cte.alias.clone() });
                 p.push(" AS ");
                 p.subquery(&cte.query);
             });
@@ -33,6 +33,16 @@ impl Printer {
         match &query.body {
             Body::Select(select) => self.select(select),
             Body::Set(set) => self.set_operation(set),
+        }
+    }
+
+    /// DataFusion would read a CTE called `"shop.orders"` in place of that table, even in a join
+    /// that a policy relies on.
+    fn cte_name(&self, name: &Ident) -> Ident {
+        if self.dialect.is_some() {
+            Ident::new(name.text.replace('.', "\u{b7}"))
+        } else {
+            name.clone()
         }
     }
 
@@ -183,6 +193,7 @@ impl Printer {
                         let levels = namespace.text.split('.').map(Ident::new);
                         self.names(&Vec::from_iter(levels.chain([table.clone()])), ".");
                     }
+                    [cte] => self.name(&self.cte_name(cte)),
                     _ => self.names(name, "."),
                 }
                 if let Some(alias) = alias {
