@@ -70,7 +70,6 @@ def node(
         "plugin.dir": "plugin",
         "query.max-memory-per-node": "2GB",
         "task.concurrency": 2,
-        "web-ui.enabled": "false",
     }
     (folder / "etc/catalog").mkdir(parents=True)
     for name, keys in ("config", own | dict(config)), ("catalog/iceberg", catalog):

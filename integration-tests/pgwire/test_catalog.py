@@ -109,6 +109,8 @@ def test_what_is_unknown_is_empty_and_never_computed(db):
         ("SELECT 1 FROM pg_catalog.generate_series(1, 9000000000000000000)", "54000"),
         ("SELECT 1" + " + 1" * 4000 + " FROM pg_class", "54000"),
         ("SELECT 1" + " + 1" * 100_000 + " FROM pg_class", "54000"),
+        ("SELECT " + "CAST(" * 18 + "1 FROM pg_class", "54000"),
+        ("SELECT " + "position(" * 26 + "1 FROM pg_class", "54000"),
         ("SELECT 1 FROM pg_class" + " UNION SELECT 1" * 3000, "54000"),
         ("SELECT " + "(" * 4000 + "1" + ")" * 4000 + " FROM pg_class", "42601"),
         (

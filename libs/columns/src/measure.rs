@@ -14,6 +14,8 @@ pub(crate) enum Measure {
     Plain,
     /// Its sum over groups is its value for all of them together.
     Adds(String),
+    /// So is this one's, but it is NULL for a group with no events.
+    AddsOrNull(String),
     /// It holds only for its own group, as a ratio or a distinct count does.
     Whole(String),
 }
@@ -26,7 +28,16 @@ impl Measure {
     /// The measure of some function of this that is not linear.
     pub(crate) fn bent(self) -> Self {
         match self {
-            Self::Adds(metric) => Self::Whole(metric),
+            Self::Adds(metric) | Self::AddsOrNull(metric) => Self::Whole(metric),
+            other => other,
+        }
+    }
+
+    /// The measure of this, once it is known whether it may be NULL.
+    pub(crate) fn nullable(self, may_be_null: bool) -> Self {
+        match self {
+            Self::Adds(metric) if may_be_null => Self::AddsOrNull(metric),
+            Self::AddsOrNull(metric) if !may_be_null => Self::Adds(metric),
             other => other,
         }
     }
@@ -50,22 +61,34 @@ pub(crate) fn of(expr: &Expr, leaf: &Leaf<'_>) -> Measure {
             };
         }
         ExprKind::Binary { left, op: BinaryOp::Add | BinaryOp::Subtract, right } => {
-            (expr.children(), !is_offset(left) && !is_offset(right))
+            let terms = worst(expr.children());
+            // A group that lacks one term is NULL, and so loses the other.
+            let loses = matches!(terms, Measure::AddsOrNull(_));
+            return if loses || is_offset(left) || is_offset(right) { terms.bent() } else { terms };
         }
         ExprKind::Binary { op: BinaryOp::Divide, right, .. } => {
             (expr.children(), is_constant(right))
         }
         ExprKind::Negate(_) | ExprKind::Cast { to: Type::Double, .. } => (expr.children(), true),
-        ExprKind::Call(ScalarFunction::Coalesce, args) => {
-            (expr.children(), args.iter().skip(1).all(is_nothing))
+        ExprKind::Call(ScalarFunction::Coalesce, args) if args.iter().skip(1).all(is_nothing) => {
+            return worst(expr.children()).nullable(!args.iter().any(is_zero));
         }
         ExprKind::Case(case) => {
             let results = case.branches.iter().map(|(_, then)| then).chain(&case.otherwise);
-            (results.clone().collect(), !results.into_iter().any(is_offset))
+            let results: Vec<_> = results.collect();
+            if !results.iter().copied().any(is_offset) {
+                let has_null = case.otherwise.is_none() || results.iter().copied().any(is_null);
+                let measure = worst(results);
+                return if has_null { measure.nullable(true) } else { measure };
+            }
+            (results, false)
         }
         ExprKind::Filter { metrics, .. } => (vec![&**metrics], true),
         ExprKind::Time(function, _) => (expr.children(), keeps_events_apart(function)),
         ExprKind::Aggregate(aggregate) if aggregate.function.counts() => return Measure::Plain,
+        ExprKind::Aggregate(sum) if is_sum(sum) && sum.filter.is_some() => {
+            return worst(sum.args.iter().collect()).nullable(true);
+        }
         ExprKind::Aggregate(aggregate) => (aggregate.args.iter().collect(), is_sum(aggregate)),
         ExprKind::Window(window) => match &window.function {
             WindowFunction::Aggregate(aggregate) => (aggregate.args.iter().collect(), false),
@@ -127,9 +150,13 @@ fn is_offset(expr: &Expr) -> bool {
 }
 
 fn is_nothing(expr: &Expr) -> bool {
-    match &expr.kind {
-        ExprKind::Literal(Literal::Null) => true,
-        ExprKind::Literal(Literal::Number(digits)) => digits.parse() == Ok(0.0),
-        _ => false,
-    }
+    is_null(expr) || is_zero(expr)
+}
+
+fn is_null(expr: &Expr) -> bool {
+    matches!(expr.kind, ExprKind::Literal(Literal::Null))
+}
+
+fn is_zero(expr: &Expr) -> bool {
+    matches!(&expr.kind, ExprKind::Literal(Literal::Number(digits)) if digits.parse() == Ok(0.0))
 }

@@ -10,16 +10,24 @@
 
 use noctua_sql::{
     AggregateFunction, Error,
-    ast::{Aggregate, BinaryOp, Expr, ExprKind, Ident, Item, Literal, Select, WindowFunction},
+    ast::{
+        Aggregate, BinaryOp, Expr, ExprKind, GroupBy, Ident, Item, Literal, Select, WindowFunction,
+    },
 };
 
-use crate::{Result, measure, names, table::Table};
+use crate::{
+    Result,
+    measure::{self, Measure},
+    names,
+    table::Table,
+};
 
 const IN_CONDITION: (&str, &str) = ("WHERE", "filter groups with HAVING, or events by a dimension");
 const IN_GROUP: (&str, &str) = ("GROUP BY", "group by dimensions, and select the metric with SUM");
 
 pub(crate) fn mark(select: &mut Select, alias: &str, table: &Table<'_>) -> Result<()> {
-    let marker = Marker { table, alias };
+    let has_subtotals = matches!(select.group_by, GroupBy::Sets { .. });
+    let mut marker = Marker { table, alias, has_subtotals, items: &[] };
     if let Some(filter) = &select.filter {
         marker.refuse(filter, IN_CONDITION)?;
     }
@@ -37,6 +45,7 @@ pub(crate) fn mark(select: &mut Select, alias: &str, table: &Table<'_>) -> Resul
             marker.mark(expr, &[])?;
         }
     }
+    marker.items = &select.items;
     let orders = select.paging.order_by.iter_mut().map(|order| &mut order.expr);
     for expr in select.having.iter_mut().chain(&mut select.qualify).chain(orders) {
         marker.mark(expr, &outputs)?;
@@ -51,6 +60,10 @@ pub(crate) fn mark(select: &mut Select, alias: &str, table: &Table<'_>) -> Resul
 struct Marker<'a, 'm> {
     table: &'a Table<'m>,
     alias: &'a str,
+    /// Whether an event counts in several rows.
+    has_subtotals: bool,
+    /// The outputs that a name may mean, once they are marked.
+    items: &'a [Item],
 }
 
 impl Marker<'_, '_> {
@@ -132,13 +145,26 @@ impl Marker<'_, '_> {
     fn check_window(&self, node: &Expr) -> Result<()> {
         let ExprKind::Window(window) = &node.kind else { return Ok(()) };
         let WindowFunction::Aggregate(aggregate) = &window.function else { return Ok(()) };
-        let leaf = |node: &Expr| match &node.kind {
-            ExprKind::Metric(name) => Some(self.table.measure(&name.text)),
-            _ => None,
-        };
+        let leaf = |node: &Expr| self.metric_measure(node).or_else(|| self.output_measure(node));
         let help = "for its value over several buckets, write CUMULATIVE(AGG(metric)) or \
                     ROLLING(AGG(metric), interval); for a total, GROUP BY ROLLUP";
         measure::refusal(node, aggregate, &leaf).map_or(Ok(()), |error| Err(error.help(help)))
+    }
+
+    fn metric_measure(&self, node: &Expr) -> Option<Measure> {
+        let ExprKind::Metric(name) = &node.kind else { return None };
+        let measure = self.table.measure(&name.text);
+        Some(if self.has_subtotals { measure.bent() } else { measure })
+    }
+
+    fn output_measure(&self, node: &Expr) -> Option<Measure> {
+        let ExprKind::Column { table: None, name } = &node.kind else { return None };
+        let is_it = |item: &&Item| {
+            names::output_name(item)
+                .is_some_and(|own| own.to_lowercase() == name.text.to_lowercase())
+        };
+        let exprs = self.items.iter().filter(is_it).filter_map(Item::expr);
+        exprs.map(|expr| measure::of(expr, &|node| self.metric_measure(node))).max()
     }
 
     /// Refuses a metric in a clause that sees one event at a time.

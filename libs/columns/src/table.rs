@@ -7,8 +7,8 @@ use std::{
 
 use noctua_model::{Field, Member, Metric, Model, Restriction, Source};
 use noctua_sql::{
-    AggregateFunction, ScalarFunction,
-    ast::{BinaryOp, Expr, ExprKind, Literal, TimeFunction},
+    AggregateFunction,
+    ast::{Expr, ExprKind, TimeFunction},
 };
 
 use crate::{
@@ -20,13 +20,12 @@ pub(crate) struct Table<'m> {
     model: &'m Model,
     restriction: &'m Restriction,
     /// Metrics share their parts, and would be judged once for each way to reach them.
-    adding: RefCell<HashMap<&'m str, bool>>,
-    never_null: RefCell<HashMap<&'m str, bool>>,
+    measures: RefCell<HashMap<&'m str, Measure>>,
 }
 
 impl<'m> Table<'m> {
     pub(crate) fn new(model: &'m Model, restriction: &'m Restriction) -> Self {
-        Self { model, restriction, adding: RefCell::default(), never_null: RefCell::default() }
+        Self { model, restriction, measures: RefCell::default() }
     }
 
     /// The metric of this name, unless it is hidden.
@@ -95,69 +94,37 @@ impl<'m> Table<'m> {
 
     /// How `AGG(name)` behaves. The rewriter refuses one that is unknown or hidden.
     pub(crate) fn measure(&self, name: &str) -> Measure {
-        match self.metric(name) {
-            None => Measure::Plain,
-            Some(metric) if self.adds_up(metric) => Measure::Adds(metric.name.clone()),
-            Some(metric) => Measure::Whole(metric.name.clone()),
-        }
+        self.metric(name).map_or(Measure::Plain, |metric| self.judged(metric))
     }
 
-    /// Whether the metric of a group is always the sum of those of its parts.
-    fn adds_up(&self, metric: &'m Metric) -> bool {
-        if let Some(&known) = self.adding.borrow().get(metric.name.as_str()) {
-            return known;
+    fn judged(&self, metric: &'m Metric) -> Measure {
+        if let Some(known) = self.measures.borrow().get(metric.name.as_str()) {
+            return known.clone();
         }
-        let judged = |adds: bool| {
-            let name = metric.name.clone();
-            Some(if adds { Measure::Adds(name) } else { Measure::Whole(name) })
-        };
-        let measure = measure::of(&metric.definition.expr, &|node| match &node.kind {
+        let adds = || Measure::Adds(metric.name.clone());
+        let found = measure::of(&metric.definition.expr, &|node| match &node.kind {
             ExprKind::Metric(part) => {
-                judged(self.model.metric(&part.text).is_some_and(|part| self.adds_up(part)))
+                Some(self.model.metric(&part.text).map_or(adds().bent(), |part| self.judged(part)))
             }
             ExprKind::Aggregate(aggregate) => {
-                use AggregateFunction::{Count, Sum};
-                judged(matches!(aggregate.function, Count | Sum) && !aggregate.distinct)
-            }
-            // A group that lacks one term is NULL, and so loses the other.
-            ExprKind::Binary { left, op: BinaryOp::Add | BinaryOp::Subtract, right }
-                if !(self.is_never_null(left) && self.is_never_null(right)) =>
-            {
-                judged(false)
+                Some(match (aggregate.function, aggregate.distinct) {
+                    (AggregateFunction::Count, false) => adds(),
+                    (AggregateFunction::Sum, false) => adds().nullable(true),
+                    _ => adds().bent(),
+                })
             }
             // In a definition, a choice is made afresh for each group.
-            ExprKind::Case(_) => judged(false),
-            kind if measure::is_condition(kind) => judged(false),
+            ExprKind::Case(_) => Some(adds().bent()),
+            kind if measure::is_condition(kind) => Some(adds().bent()),
             _ => None,
         });
-        let adds = matches!(measure, Measure::Adds(_));
-        self.adding.borrow_mut().insert(&metric.name, adds);
-        adds
-    }
-
-    /// Whether a part of a definition has a value even for a group with no events.
-    fn is_never_null(&self, expr: &Expr) -> bool {
-        match &expr.kind {
-            ExprKind::Literal(literal) => *literal != Literal::Null,
-            ExprKind::Aggregate(aggregate) => aggregate.function.counts(),
-            ExprKind::Call(ScalarFunction::Coalesce, args) => {
-                args.iter().any(|arg| self.is_never_null(arg))
-            }
-            ExprKind::Filter { metrics: inner, .. }
-            | ExprKind::Negate(inner)
-            | ExprKind::Time(_, inner) => self.is_never_null(inner),
-            // Where this matters, a divisor is a constant.
-            ExprKind::Binary { left, right, .. } => {
-                self.is_never_null(left) && self.is_never_null(right)
-            }
-            ExprKind::Metric(name) => self.model.metric(&name.text).is_some_and(|metric| {
-                let known = self.never_null.borrow().get(metric.name.as_str()).copied();
-                let found = known.unwrap_or_else(|| self.is_never_null(&metric.definition.expr));
-                self.never_null.borrow_mut().insert(&metric.name, found);
-                found
-            }),
-            _ => false,
-        }
+        let measure = match found {
+            Measure::Adds(_) => adds(),
+            Measure::AddsOrNull(_) => adds().nullable(true),
+            Measure::Plain | Measure::Whole(_) => adds().bent(),
+        };
+        self.measures.borrow_mut().insert(&metric.name, measure.clone());
+        measure
     }
 }
 

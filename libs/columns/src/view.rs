@@ -155,13 +155,23 @@ impl View {
         }
 
         let filters_by_metric = select.filter.as_ref().is_some_and(|e| has_metric(e, table));
+        let filter = select.filter.take();
         let has_metrics = select.exprs().any(|expr| has_metric(expr, table));
-        if !self.has_star() && (filters_by_metric || !has_metrics) {
+        // If it drops a dimension, such a filter would change the grain. Merged, it is refused.
+        let keeps_rows = filters_by_metric && self.has_its_dimensions_in(&select, table);
+        if !self.has_star() && (keeps_rows || !has_metrics) {
             return Ok(None);
         }
         let inner = self.filter.as_ref().map(|filter| budget.copy(filter)).transpose()?;
-        select.filter = Expr::all(inner.into_iter().chain(select.filter));
+        select.filter = Expr::all(inner.into_iter().chain(filter));
         Ok(Some(select))
+    }
+
+    fn has_its_dimensions_in(&self, select: &Select, table: &Table<'_>) -> bool {
+        let is_dimension =
+            |expr: &&Expr| expr.find(ExprKind::reads_row).is_some() && !has_metric(expr, table);
+        let mut dimensions = self.items.iter().filter_map(Item::expr).filter(is_dimension);
+        dimensions.all(|dimension| select.items.iter().any(|item| item.expr() == Some(dimension)))
     }
 }
 

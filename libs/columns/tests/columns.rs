@@ -133,7 +133,11 @@ fn subqueries_that_pick_columns_and_rows_are_merged() {
         SELECT * FROM (SELECT a, n FROM ALL ORDER BY n DESC) t LIMIT 3 => SELECT a, AGG(n) FROM ALL ORDER BY AGG(n) DESC LIMIT 3
         SELECT COUNT(*) FROM (SELECT a, n FROM ALL) t => SELECT COUNT(*) FROM (SELECT a, AGG(n) FROM ALL) t
         SELECT * FROM (SELECT a, rate FROM ALL) t WHERE rate > 1 => SELECT * FROM (SELECT a, AGG(rate) FROM ALL) t WHERE rate > 1
-        SELECT SUM(rate) FROM (SELECT a, rate FROM ALL) t WHERE rate > 1 => ! does not add up
+        SELECT SUM(rate) FROM (SELECT a, rate FROM ALL) t WHERE rate > 1 => ! cannot stand in WHERE
+        SELECT AVG(cash) FROM (SELECT a, cash FROM ALL) t WHERE cash IS NOT NULL => ! cannot stand in WHERE
+        SELECT a, n FROM (SELECT a, b, n FROM ALL) t WHERE n > 400 => ! cannot stand in WHERE
+        SELECT a, SUM(n) FROM (SELECT a, n FROM ALL) t WHERE n > 1 GROUP BY a => runs
+        SELECT COUNT(*) FROM (SELECT a, n FROM ALL) t WHERE n > 1 => runs
         SELECT SUM(rate) FROM (SELECT a, rate FROM ALL LIMIT 3) t => ! does not add up
         SELECT SUM(x) FROM (SELECT a, cash / n AS x FROM ALL) t => ! SUM of an expression
         SELECT AVG(n) FROM (SELECT * FROM ALL) t => ! AVG of metric
@@ -184,6 +188,13 @@ fn only_metrics_that_add_up_are_aggregated_again() {
         SELECT SUM(rate) FROM (SELECT a, AGG(rate) FROM ALL) t => ! does not add up
         SELECT SUM(rate) FROM (SELECT a, AGG(rate) FROM magic.sales) t => ! does not add up
         SELECT SUM(x) FROM (SELECT a, SUM(cash) / SUM(n) AS x FROM ALL GROUP BY a) t => ! does not add up
+        SELECT SUM(x) FROM (SELECT a, SUM(cash) - SUM(n) AS x FROM ALL GROUP BY a) t => ! does not add up
+        SELECT SUM(x - y) FROM (SELECT a, SUM(cash) AS x, SUM(n) AS y FROM ALL GROUP BY a) t => ! does not add up
+        SELECT SUM(x) FROM (SELECT a, CASE WHEN a = 1 THEN SUM(n) END + SUM(seen) AS x FROM ALL GROUP BY a) t => ! does not add up
+        SELECT SUM(x) FROM (SELECT a, COALESCE(SUM(cash), 0) - SUM(n) AS x FROM ALL GROUP BY a) t => runs
+        SELECT a, SUM(n) / SUM(SUM(n)) OVER () FROM ALL GROUP BY ROLLUP (a) => ! does not add up
+        SELECT a, SUM(buyers) AS g FROM ALL GROUP BY a QUALIFY SUM(g) OVER () > 1 => ! does not add up
+        SELECT a, SUM(n) AS g FROM ALL GROUP BY a QUALIFY SUM(g) OVER () > 1 => runs
         SELECT SUM(x) FROM (SELECT a, SUM(n) AS x FROM ALL GROUP BY ROLLUP (a)) t => ! does not add up
         SELECT SUM(x) FROM (SELECT a, SUM(SUM(n)) OVER (ORDER BY a) AS x FROM ALL) t => ! does not add up
         SELECT SUM(x) FROM (SELECT (SELECT rate FROM ALL) AS x FROM t.other) t => ! does not add up

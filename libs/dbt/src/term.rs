@@ -85,28 +85,21 @@ impl Unit {
     }
 }
 
-const PARTS: [(&str, DatePart); 6] = [
-    ("extract_year", DatePart::Year),
-    ("extract_quarter", DatePart::Quarter),
-    ("extract_month", DatePart::Month),
-    ("extract_day", DatePart::Day),
-    ("extract_doy", DatePart::DayOfYear),
-    ("extract_dow", DatePart::IsoDayOfWeek),
-];
-
 /// What the last part of `ds__month` asks of a time. The order is of how well each tells rows apart.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Cut {
     Unit(Unit),
     /// A calendar's grain.
     Period(String),
-    /// An index into [`PARTS`].
+    /// An index into [`DatePart::SUFFIXES`].
     Part(usize),
 }
 
 impl Cut {
     fn named(name: &str, model: &Model) -> Option<Self> {
-        let part = || PARTS.iter().position(|(spelling, _)| *spelling == name).map(Self::Part);
+        let part = || {
+            DatePart::SUFFIXES.iter().position(|(spelling, _)| *spelling == name).map(Self::Part)
+        };
         let period = || model.calendar_grain(name).map(|_| Self::Period(name.to_owned()));
         Unit::named(name).map(Self::Unit).or_else(part).or_else(period)
     }
@@ -115,7 +108,7 @@ impl Cut {
         match self {
             Self::Unit(unit) => unit.name(),
             Self::Period(name) => name,
-            Self::Part(index) => PARTS[*index].0,
+            Self::Part(index) => DatePart::SUFFIXES[*index].0,
         }
     }
 }
@@ -156,7 +149,9 @@ impl Term {
             None => value,
             Some(Cut::Unit(unit)) => unit.truncate(value),
             Some(Cut::Period(name)) => value.wrap(|time| ExprKind::Period(Ident::new(name), time)),
-            Some(Cut::Part(index)) => value.wrap(|time| ExprKind::Extract(PARTS[*index].1, time)),
+            Some(Cut::Part(index)) => {
+                value.wrap(|time| ExprKind::Extract(DatePart::SUFFIXES[*index].1, time))
+            }
         }
     }
 

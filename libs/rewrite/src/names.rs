@@ -57,19 +57,12 @@ enum Suffix<'m> {
     Part(DatePart),
 }
 
-const PARTS: [(&str, DatePart); 6] = [
-    ("extract_year", DatePart::Year),
-    ("extract_quarter", DatePart::Quarter),
-    ("extract_month", DatePart::Month),
-    ("extract_day", DatePart::Day),
-    ("extract_doy", DatePart::DayOfYear),
-    ("extract_dow", DatePart::IsoDayOfWeek),
-];
-
 impl<'m> Suffix<'m> {
     fn named(name: &str, model: &'m Model) -> Option<Self> {
         let period = || model.calendar_grain(name).map(|(_, grain)| Self::Period(&grain.name));
-        let part = || PARTS.iter().find(|(spelling, _)| *spelling == name).map(|(_, part)| *part);
+        let part = || {
+            DatePart::SUFFIXES.iter().find(|(spelling, _)| *spelling == name).map(|(_, part)| *part)
+        };
         Grain::named(name).map(Self::Grain).or_else(|| part().map(Self::Part)).or_else(period)
     }
 }
@@ -301,7 +294,7 @@ impl<'m> Context<'m> {
         let mut known: Vec<_> = sources.iter().flat_map(|s| self.known_names(s, lookup)).collect();
         if let Some((time, _)) = text.rsplit_once("__") {
             let suffixes = Grain::names()
-                .chain(PARTS.map(|(name, _)| name))
+                .chain(DatePart::SUFFIXES.map(|(name, _)| name))
                 .chain(self.model.calendar_grains());
             let time =
                 noctua_sql::nearest(time, known.iter().map(String::as_str)).map(str::to_owned);

@@ -54,3 +54,15 @@ keywords! {
         Epoch = "epoch",
     }
 }
+
+impl DatePart {
+    /// The parts that can follow a time's name, as in `metric_time__extract_dow`.
+    pub const SUFFIXES: [(&'static str, Self); 6] = [
+        ("extract_year", Self::Year),
+        ("extract_quarter", Self::Quarter),
+        ("extract_month", Self::Month),
+        ("extract_day", Self::Day),
+        ("extract_doy", Self::DayOfYear),
+        ("extract_dow", Self::IsoDayOfWeek),
+    ];
+}

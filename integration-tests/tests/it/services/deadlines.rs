@@ -62,7 +62,8 @@ async fn they_reach_the_other_services() {
         call = calls.recv() => call.unwrap(),
         answer = gateway.answer(query(BY_COUNTRY)) => panic!("{answer:?}"),
     };
-    assert_eq!(timeout, None);
+    let milliseconds: u64 = timeout.unwrap().strip_suffix('m').unwrap().parse().unwrap();
+    assert!((3_500_000..=3_600_000).contains(&milliseconds), "the default limit is an hour");
     tokio::time::timeout(Duration::from_secs(60), abandoned).await.unwrap().unwrap_err();
 }
 

@@ -22,12 +22,11 @@ pub(super) fn conditions(
     let grouped = keys.iter().filter(|key| key.path == METRIC_TIME).filter_map(Term::unit).min();
     let read = |text: &Option<String>| text.as_deref().map(time).transpose();
     let (start, end) = (read(&request.start_time)?, read(&request.end_time)?);
-    if start.zip(end).is_some_and(|(start, end)| end < start) {
+    if start.zip(end).is_some_and(|((start, _), (end, _))| end < start) {
         return Err(Error::invalid("the end time is before the start time"));
     }
-    let bound = |(time, op): (Option<NaiveDateTime>, BinaryOp)| {
-        let time = time?;
-        let written = if time.time() == NaiveTime::MIN { Grain::Day } else { Grain::Second };
+    let bound = |(time, op): (Option<(NaiveDateTime, Grain)>, BinaryOp)| {
+        let (time, written) = time?;
         let grain = match grouped.or(Unit::of_sources(sources)) {
             Some(Unit::Whole(grain)) => grain,
             Some(_) => Grain::Second,
@@ -38,12 +37,14 @@ pub(super) fn conditions(
     Ok([(start, BinaryOp::GtEq), (end, BinaryOp::LtEq)].into_iter().filter_map(bound).collect())
 }
 
-fn time(text: &str) -> Result<NaiveDateTime> {
+/// A time, and how finely it is written.
+fn time(text: &str) -> Result<(NaiveDateTime, Grain)> {
     let plain = text.trim().trim_end_matches('Z').replacen(' ', "T", 1);
     let parsed = (plain.parse().ok())
         .or_else(|| NaiveDateTime::parse_from_str(&plain, "%Y-%m-%dT%H:%M").ok())
-        .or_else(|| Some(plain.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN)));
-    parsed.filter(|time| (1..=9999).contains(&time.year())).ok_or_else(|| {
+        .map(|time| (time, Grain::Second))
+        .or_else(|| Some((plain.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN), Grain::Day)));
+    parsed.filter(|(time, _)| (1..=9999).contains(&time.year())).ok_or_else(|| {
         Error::invalid(format!("`{text}` is not a date or a time"))
             .help("write it as 2024-01-31 or 2024-01-31T09:30:00, with no offset")
     })

@@ -48,6 +48,16 @@ fn a_plain_request_is_one_select() {
 }
 
 #[test]
+fn an_end_at_midnight_does_not_take_in_its_day() {
+    let until = |end: &str| {
+        sql(&MetricQuery { end_time: Some(end.into()), ..request("fines", "", &[]) }).unwrap()
+    };
+    assert!(until("2024-05-02").ends_with("metric_time__day <= DATE '2024-05-02'"));
+    let midnight = until("2024-05-02T00:00:00");
+    assert!(midnight.ends_with("second <= TIMESTAMP '2024-05-02 00:00:00'"), "{midnight}");
+}
+
+#[test]
 fn every_spelling_of_a_template_names_the_same_thing() {
     let spellings = [
         "{{ TimeDimension('reader__born', 'year') }}",

@@ -78,11 +78,10 @@ async fn a_catalog_without_the_type_column_is_used_as_it_is() {
 #[tokio::test]
 async fn other_databases_and_storage_are_refused() {
     let Fixture { config, folder: _folder, .. } = Fixture::new().await;
-    let postgres =
-        CatalogConfig { uri: "postgres://me:secret@localhost/db".into(), ..config.clone() };
-    let error = Lake::open(&postgres).await.unwrap_err().to_string();
+    let mysql = CatalogConfig { uri: "mysql://me:secret@db.invalid/db".into(), ..config.clone() };
+    let error = Lake::open(&mysql).await.unwrap_err().to_string();
     assert!(error.contains("sqlite:") && !error.contains("secret"), "{error}");
 
-    let remote = CatalogConfig { warehouse: "s3://bucket/lake".into(), ..config };
-    assert!(Lake::open(&remote).await.unwrap_err().to_string().contains("only a local folder"));
+    let remote = CatalogConfig { warehouse: "gs://bucket/lake".into(), ..config };
+    assert!(Lake::open(&remote).await.unwrap_err().to_string().contains("a local folder or start"));
 }

@@ -11,6 +11,7 @@ mod datum;
 mod expr;
 mod from;
 mod functions;
+mod grammar;
 mod operators;
 mod query;
 mod scope;
@@ -21,10 +22,10 @@ mod world;
 
 use noctua_api::v1;
 use sqlparser::ast::Statement;
-use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, Tokenizer};
 
+use self::grammar::Grammar;
 use self::scope::{Binder, Env, Relation, Scope};
 use self::world::World;
 use crate::failure::{Failure, Result, state};
@@ -80,7 +81,7 @@ async fn aside<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'sta
 fn bind(sql: &Sql, world: &World) -> Result<Relation> {
     let syntax =
         |error: &dyn std::error::Error| Failure::new(state::SYNTAX_ERROR, error.to_string());
-    let dialect = PostgreSqlDialect {};
+    let dialect = Grammar::allowing(5 * MAX_TOKENS);
     let mut tokens = Tokenizer::new(&dialect, &sql.text)
         .tokenize_with_location()
         .map_err(|error| syntax(&error))?;
@@ -91,6 +92,9 @@ fn bind(sql: &Sql, world: &World) -> Result<Relation> {
         )));
     }
     let parsed = Parser::new(&dialect).with_tokens_with_locations(tokens).parse_statements();
+    if dialect.is_spent() {
+        return Err(Failure::limit("this query of the catalog takes too long to parse"));
+    }
     match &parsed.map_err(|error| syntax(&error))?[..] {
         [Statement::Query(query)] => Binder::new(world).query(query, &Scope::root()),
         _ => Err(Failure::unsupported("only queries run: the catalog cannot be changed")),

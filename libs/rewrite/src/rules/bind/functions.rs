@@ -1,7 +1,7 @@
 //! What each function takes and gives.
 
 use noctua_sql::{
-    AggregateFunction, Error, RankingFunction, ScalarFunction, Type,
+    AggregateFunction, Dialect, Error, RankingFunction, ScalarFunction, Type,
     ast::{Aggregate, Expr, ExprKind, Literal, Window, WindowFunction},
 };
 
@@ -19,6 +19,12 @@ impl Scope<'_, '_> {
             return self.expr(&mut value).map(|ty| (value, ty));
         }
         self.cx.volatile.update(|volatile| volatile || function == Random);
+        if (function, self.dialect) == (RegexpReplace, Dialect::DataFusion)
+            && let Some(ExprKind::Literal(Literal::Text(with))) =
+                args.get_mut(2).map(|a| &mut a.kind)
+        {
+            *with = with_groups_closed(with);
+        }
         let name = function.name().to_uppercase();
         let mut typed = self.all_typed(&mut args)?;
         let mut takes =
@@ -164,4 +170,18 @@ fn check_fraction(fraction: &mut Typed<'_>, function: &str) -> Result<()> {
 
 fn expect(args: &mut [Typed<'_>], function: &str, kinds: &[Kind]) -> Result<()> {
     args.iter_mut().zip(kinds).try_for_each(|(arg, kind)| arg.expect(function, *kind).map(drop))
+}
+
+/// Writes `\17` as `${1}7`: it is the first group and a 7, where DataFusion would see group 17.
+fn with_groups_closed(replacement: &str) -> String {
+    let (mut closed, mut chars) = (String::new(), replacement.chars().peekable());
+    while let Some(c) = chars.next() {
+        match if c == '\\' { chars.next() } else { None } {
+            Some(group @ '0'..='9') if chars.peek().is_some_and(char::is_ascii_digit) => {
+                closed.extend(['$', '{', group, '}']);
+            }
+            escaped => closed.extend([c].into_iter().chain(escaped)),
+        }
+    }
+    closed
 }
