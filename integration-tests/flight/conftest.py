@@ -1,57 +1,10 @@
-"""The demo's project behind a gateway that wants tokens, and DuckDB on the same files."""
+"""ADBC connections to the demo's gateway."""
 
-import hashlib
-
-import duckdb
 import pytest
 from adbc_driver_flightsql import dbapi
-from harness.project import Project
+from harness.demo import gateway, oracle, project
 
-CLAIMS = {"boss": "{}", "ana": "{channel: [web]}"}
-
-MODEL = """
-metrics:
-  - name: longest_stay
-    description: The most nights in one booking.
-    synonyms: [record trip, marathon]
-    source: bookings
-    sql: MAX(nights)
-policies:
-  - name: own_channel
-    when: {sub: ana}
-    rows: {bookings: channel IN (@claims.channel), searches: channel IN (@claims.channel)}
-    hide: {metrics: [longest_stay], dimensions: {users: [joined]}}
-"""
-
-
-@pytest.fixture(scope="session")
-def project(tmp_path_factory):
-    """A user's token is their name and `-token`."""
-    with Project(tmp_path_factory.mktemp("demo")) as project:
-        project.ok("demo", "--quick", "--project", project.folder)
-        project.write("model/access.yaml", MODEL)
-        lines = ["access:", "  tokens:"]
-        for name, claims in CLAIMS.items():
-            digest = hashlib.sha256(f"{name}-token".encode()).hexdigest()
-            token = f"name: {name}, sha256: {digest}, roles: [query], claims: {claims}"
-            lines.append(f"    - {{{token}}}")
-        project.write("noctua.yaml", "\n".join(lines))
-        yield project
-
-
-@pytest.fixture(scope="session")
-def gateway(project):
-    return project.serve("noctua", "up").url
-
-
-@pytest.fixture(scope="session")
-def oracle(project):
-    """Runs plain SQL on the files that the demo loaded."""
-    with duckdb.connect() as db:
-        db.execute("SET TimeZone = 'UTC'")
-        for table in ["bookings", "searches", "users", "listings"]:
-            db.read_csv(str(project.folder / f"data/{table}.csv")).create(table)
-        yield lambda sql: db.execute(sql).fetchall()
+__all__ = ["gateway", "oracle", "project"]
 
 
 @pytest.fixture(scope="session")
