@@ -47,10 +47,11 @@ class Service:
 class Project:
     """Its servers are killed when its `with` ends."""
 
-    def __init__(self, folder: Path, variables: Mapping[str, str] | None = None):
+    def __init__(self, folder: Path, variables: Mapping[str, str] | None = None, timeout: float = 300):
         own = ("NOCTUA_", "OTEL_")
         env = {name: it for name, it in os.environ.items() if not name.startswith(own)}
         self.folder, self.env = folder, env | dict(variables or {})
+        self.timeout = timeout
         self.services: list[Service] = []
 
     def __enter__(self) -> Self:
@@ -75,7 +76,7 @@ class Project:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
-            timeout=300,
+            timeout=self.timeout,
             check=False,
         )
 

@@ -36,6 +36,15 @@ pub fn touched(events: &Events, change: &Change) -> Result<TimeSet, Error> {
     }
 }
 
+/// As [`touched`], for the events that were overwritten or deleted alone.
+pub fn restated(events: &Events, change: &Change) -> Result<TimeSet, Error> {
+    match &events.time_column {
+        _ if change.restatements().is_empty() => Ok(TimeSet::default()),
+        Some(column) => Ok(times_of(column, &change.restated(&column.name)?)),
+        None => Ok(TimeSet::everything()),
+    }
+}
+
 /// The times at which there may be events. `pins` has [`Events::table`], if there is one.
 pub async fn extent(lake: &Lake, events: &Events, pins: &[Pin]) -> Result<TimeSet, Error> {
     match (&events.time_column, pin_of(events, pins)) {

@@ -39,6 +39,11 @@ pub trait Engine: Send + Sync {
         Ok(self.execute(sql, tables).await?.schema())
     }
 
+    /// Whether a pin of [chosen files](Pin::subset) costs it no more to open than any other.
+    fn opens_subsets_freely(&self) -> bool {
+        false
+    }
+
     /// Its means of writing files itself. Without one, rows to be stored come back as batches.
     fn writer(&self) -> Option<&dyn Writer> {
         None

@@ -122,5 +122,8 @@ async fn main() -> Result<()> {
     for ((files, commits), median) in SHAPES.into_iter().zip(&medians) {
         println!("| {files} | {commits} | {:.1} ms | {:.2}x |", median * 1e3, median / medians[0]);
     }
+    if medians.chunks(2).any(|pair| pair[1] > 2.0 * pair[0]) {
+        return Err("missed: 100 times the files should cost at most twice as much".into());
+    }
     Ok(())
 }

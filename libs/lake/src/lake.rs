@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use arrow::datatypes::Schema;
+use futures::future::try_join_all;
 use iceberg::arrow::schema_to_arrow_schema;
 use iceberg::io::FileIO;
 use iceberg::spec::TableMetadata;
@@ -11,7 +12,7 @@ use iceberg::{NamespaceIdent, Runtime, TableIdent};
 use moka::future::Cache;
 use noctua_sql::TableName;
 
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Entry};
 use crate::files::ManifestCache;
 use crate::profile::{self, ProfileCache};
 use crate::storage::{self, local_path, s3_path};
@@ -86,9 +87,16 @@ impl Lake {
 
     /// Pins the table of exactly this name, if there is one. A miss lists no other tables.
     pub async fn pin_exact(&self, name: &TableName) -> Result<Option<Pin>> {
-        let Some(location) = self.catalog.location(name).await? else { return Ok(None) };
-        let table = self.table_at(name, &location).await?;
-        Ok(Some(Pin::new(name.clone(), location, table.metadata())))
+        Ok(self.pin_existing(std::slice::from_ref(name)).await?.pop())
+    }
+
+    /// As [`Self::pin_exact`] for each name, in fewer trips to the catalog and in any order.
+    pub async fn pin_existing(&self, names: &[TableName]) -> Result<Vec<Pin>> {
+        let pin = |Entry { name, metadata_location }| async move {
+            let table = self.table_at(&name, &metadata_location).await?;
+            Ok(Pin::new(name, metadata_location, table.metadata()))
+        };
+        try_join_all(self.catalog.entries(names).await?.into_iter().map(pin)).await
     }
 
     /// The table as it was when pinned, whatever the catalog says now.

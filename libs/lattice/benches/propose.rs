@@ -1,6 +1,7 @@
 //! Proposes datasets for 1,000,000 queries of 10,000 shapes, on a source with 200 dimensions.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::process::ExitCode;
 use std::time::Instant;
 
 use cpu_time::ProcessTime;
@@ -104,15 +105,15 @@ fn statistics(rng: &mut ChaCha8Rng) -> Statistics {
     }
 }
 
-/// The process's most resident memory, where the system tells it.
-fn peak_memory() -> Option<String> {
+/// The process's most resident megabytes, where the system tells it.
+fn peak_memory() -> Option<u64> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
     let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
     let kilobytes: u64 = line.split_whitespace().next()?.parse().ok()?;
-    Some(format!("{} MB", kilobytes * 1024 / 1_000_000))
+    Some(kilobytes * 1024 / 1_000_000)
 }
 
-fn main() {
+fn main() -> ExitCode {
     let mut rng = ChaCha8Rng::seed_from_u64(6);
     let (mut shapes, mut seen) = (Vec::new(), HashSet::new());
     while shapes.len() < SHAPES {
@@ -146,6 +147,11 @@ fn main() {
         100.0 * queries / QUERIES as f64,
         100.0 * saving / demands.iter().map(live).sum::<f64>(),
     );
-    let memory = peak_memory().unwrap_or_else(|| "unknown memory".to_owned());
+    let memory = peak_memory().map_or("unknown memory".to_owned(), |mb| format!("{mb} MB"));
     println!("{elapsed:.1?} elapsed, {cpu:.1?} of CPU, {memory} at the peak");
+    if elapsed.as_secs() < 10 && peak_memory().is_none_or(|mb| mb < 1000) {
+        return ExitCode::SUCCESS;
+    }
+    println!("missed: it should take under 10 s and 1 GB");
+    ExitCode::FAILURE
 }

@@ -6,6 +6,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a benchmark fails")]
 
 use std::env;
+use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -76,7 +77,7 @@ pipelines:
 type Cost = [f64; 3];
 
 #[tokio::main]
-async fn main() {
+async fn main() -> ExitCode {
     let rows = env::var("NOCTUA_BENCH_ROWS").map_or(1_000_000, |rows| rows.parse().unwrap());
     let folder = tempfile::tempdir().unwrap();
     let lake = Lake::open(&CatalogConfig::in_folder(folder.path())).await.unwrap();
@@ -121,6 +122,12 @@ async fn main() {
     for table in ["viewing", "titles"] {
         assert_eq!(differences(&lake, &*engine, table).await, 0, "{table}");
     }
+    let is_a_tenth = |(ours, theirs): &(Cost, Cost)| (0..3).all(|at| ours[at] <= theirs[at] / 10.0);
+    if costs.iter().all(is_a_tenth) && costs[0].0[0] <= 1.2 * changed {
+        return ExitCode::SUCCESS;
+    }
+    println!("missed: each stage should cost a tenth, and `append` read at most 1.2x the change");
+    ExitCode::FAILURE
 }
 
 fn print_row(title: &str, ours: Cost, theirs: Cost) {

@@ -25,7 +25,7 @@ pub use coverage::{Coverage, WrittenTimes};
 pub use fit::{Fit, Misfit};
 pub use need::{Join, Need};
 pub use offer::{Candidate, Offer, Standing, Tier};
-pub use reading::Reading;
+pub use reading::{Appended, Reading};
 pub use refusal::Refusal;
 pub use settings::{Settings, SourceSetting, WatermarkSetting};
 pub use shape::{Shape, TimeUse};

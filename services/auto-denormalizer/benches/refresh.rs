@@ -6,6 +6,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a benchmark fails")]
 
 use std::env;
+use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -45,11 +46,11 @@ const LIVE: &str =
         COUNT(*) AS n, SUM(seconds) AS s
     FROM tv.plays LEFT JOIN tv.titles USING (title_id) GROUP BY 1, 2, 3 ORDER BY 1, 2, 3";
 
-fn main() {
-    noctua_runtime::block_on(measure).unwrap();
+fn main() -> ExitCode {
+    noctua_runtime::block_on(measure).unwrap()
 }
 
-async fn measure() {
+async fn measure() -> ExitCode {
     let rows = env::var("NOCTUA_BENCH_ROWS").map_or(200_000, |rows| rows.parse().unwrap());
     let folder = tempfile::tempdir().unwrap();
     let lake = Lake::open(&CatalogConfig::in_folder(folder.path())).await.unwrap();
@@ -73,7 +74,7 @@ async fn measure() {
 
     println!("{rows} rows a day, 2% of them up to {LATE_DAYS} days late\n");
     println!("| Refresh | MB appended | MB read | Ratio | Seconds |\n|---|--:|--:|--:|--:|");
-    let mut appended = 0.0;
+    let (mut appended, mut is_met) = (0.0, true);
     let print = |title: &str, appended: f64, bytes: u64, clock: Instant| {
         let (read, seconds) = (bytes as f64 / 1e6, clock.elapsed().as_secs_f64());
         println!("| {title} | {appended:.2} | {read:.2} | {:.2} | {seconds:.1} |", read / appended);
@@ -85,6 +86,7 @@ async fn measure() {
         let clock = Instant::now();
         let done = refresher.refresh(model, dataset, &|_| ()).await.unwrap();
         print(&format!("day {day}"), appended, done.bytes_read, clock);
+        is_met &= done.bytes_read as f64 / 1e6 <= 1.2 * appended;
     }
 
     let tables = lake.tables().await.unwrap();
@@ -101,6 +103,11 @@ async fn measure() {
     let clock = Instant::now();
     let done = refresher.rebuild(model, dataset, &|_| ()).await.unwrap();
     print("`--full`", appended, done.bytes_read, clock);
+    if is_met {
+        return ExitCode::SUCCESS;
+    }
+    println!("missed: a refresh should read at most 1.2x the appended bytes");
+    ExitCode::FAILURE
 }
 
 async fn deliver(lake: &Lake, day: i64, rows: i64, rng: &mut ChaCha8Rng) -> Pin {

@@ -6,6 +6,9 @@ use clap::Parser;
 use noctua_auto_denormalizer::{DEFAULT_ADDRESS, Denormalizer, keep_up, service};
 use noctua_runtime::{Options, Server};
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Noctua's auto-denormalizer: chooses and builds precomputed datasets, and keeps them current
 #[derive(Parser)]
 #[command(version, mut_arg("listen", |listen| listen.default_value(DEFAULT_ADDRESS)))]

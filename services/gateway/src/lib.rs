@@ -38,7 +38,7 @@ use crate::cache::Results;
 use crate::catalogue::KnownTypes;
 use crate::keys::KeyVerdicts;
 pub use crate::peers::Peers;
-use crate::plan::TableHints;
+use crate::plan::SchemaHints;
 pub use crate::protocols::Protocols;
 
 /// Where the gateway listens unless told otherwise.
@@ -61,7 +61,7 @@ pub fn service(
         types: KnownTypes::new(),
         default_settings: config.settings.clone().into_iter().collect(),
         key_verdicts: KeyVerdicts::new(),
-        table_hints: TableHints::new(),
+        schema_hints: SchemaHints::new(),
         results: Results::new(config.cache.size),
         spill_dir,
         models,
@@ -84,7 +84,7 @@ struct Gateway {
     types: KnownTypes,
     default_settings: Vec<(String, String)>,
     key_verdicts: KeyVerdicts,
-    table_hints: TableHints,
+    schema_hints: SchemaHints,
     results: Results,
     spill_dir: PathBuf,
 }

@@ -7,6 +7,9 @@ use noctua_gateway::{DEFAULT_ADDRESS, Peers, Protocols, service};
 use noctua_history::Recorder;
 use noctua_runtime::{Options, Server};
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Noctua's gateway: the service that clients call
 #[derive(Parser)]
 #[command(version, mut_arg("listen", |listen| listen.default_value(DEFAULT_ADDRESS)))]

@@ -53,9 +53,11 @@ impl Calls<'_> {
         pins: Vec<Pin>,
         failures: &[ReadFailure],
         explain: bool,
+        appended_files: bool,
     ) -> Result<Selection, Error> {
         let (demand, failures) = (Some(demand.into()), all(failures.to_vec()));
-        let request = v1::SelectRequest { demand, pins: all(pins), failures, explain };
+        let request =
+            v1::SelectRequest { demand, pins: all(pins), failures, explain, appended_files };
         reply("source selector", self.selector().select(self.deadline.request(request)).await)
     }
 

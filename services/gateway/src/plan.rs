@@ -1,12 +1,13 @@
 //! From a caller's query to pinned tables and what serves each scan: analyze, then select.
 
+use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
-use std::sync::Arc;
 
-use futures::future::{join_all, try_join_all};
+use futures::future::try_join_all;
 use moka::future::Cache;
 use noctua_api::{Demand, Error, ErrorKind, ReadFailure, Selection};
-use noctua_model::Restriction;
+use noctua_lake::Pin;
+use noctua_model::{Model, Restriction};
 use noctua_rewrite::{Analysis, Outcome, Physical, Request, WantedTable};
 use noctua_selection::{Settings, WatermarkSetting};
 use noctua_sql::{Schemas, TableName, TableSchema, Type};
@@ -17,7 +18,7 @@ use crate::Gateway;
 use crate::peers::Calls;
 use crate::question::Question;
 
-const REMEMBERED_QUERIES: u64 = 10_000;
+const REMEMBERED_COLUMNS: u64 = 200_000;
 
 /// What a query will read. All of it comes from one model.
 pub(crate) struct Plan {
@@ -26,18 +27,23 @@ pub(crate) struct Plan {
     /// Those in force, with `watermark = true` resolved.
     pub(crate) settings: Settings,
     pub(crate) selection: Selection,
-    schemas: Schemas,
+    /// The schemas that the query was analyzed with.
+    analyzed: Schemas,
     /// What `watermark = true` was found to mean.
     found_watermark: Option<Moment>,
 }
 
-/// The tables that each recent query's analysis asked for, which saves asking again. It is only a
-/// hint, so a hash of the text will do.
-pub(crate) struct TableHints(Cache<u64, Arc<[TableName]>>, RandomState);
+/// The schemas that recent queries needed, by their outline, which saves asking the catalog before
+/// the selector does. They are only a guess until its pins bear them out, so a hash will do as a key.
+pub(crate) struct SchemaHints(Cache<u64, Schemas>, RandomState);
 
-impl TableHints {
+impl SchemaHints {
     pub(crate) fn new() -> Self {
-        Self(Cache::new(REMEMBERED_QUERIES), RandomState::new())
+        let columns =
+            |schemas: &Schemas| schemas.values().map(|it| it.columns.len()).sum::<usize>();
+        let weigh = move |_: &u64, it: &Schemas| u32::try_from(1 + columns(it)).unwrap_or(u32::MAX);
+        let hints = Cache::builder().max_capacity(REMEMBERED_COLUMNS).weigher(weigh);
+        Self(hints.build(), RandomState::new())
     }
 }
 
@@ -65,8 +71,38 @@ impl Gateway {
         failures: &[ReadFailure],
     ) -> Result<Plan, Error> {
         let model = self.models.current()?;
+        let SchemaHints(hints, hasher) = &self.schema_hints;
+        let key = hasher.hash_one((model.version(), noctua_sql::outline(&question.sql)));
+        if let Some(hinted) = hints.get(&key).await {
+            match self.plan_from(hinted, &model, question, failures).await {
+                Err(error)
+                    if matches!(error.kind, ErrorKind::Deadline | ErrorKind::Unavailable) =>
+                {
+                    return Err(error);
+                }
+                // Any other may come of a column that has since been added, or a table dropped.
+                Err(_) => hints.invalidate(&key).await,
+                planned => return planned,
+            }
+        }
+        let plan = self.plan_from(Schemas::new(), &model, question, failures).await?;
+        let is_pinned = |name: &TableName| plan.selection.pins.iter().any(|it| it.name == *name);
+        let mut hint = plan.analyzed.clone();
+        hint.retain(|name, _| is_pinned(name));
+        hints.insert(key, hint).await;
+        Ok(plan)
+    }
+
+    /// Fails with a conflict unless each of the `guessed` schemas proves to be its table's.
+    async fn plan_from(
+        &self,
+        guessed: Schemas,
+        model: &Model,
+        question: &Question,
+        failures: &[ReadFailure],
+    ) -> Result<Plan, Error> {
         let (model_version, restriction) =
-            (model.version().to_owned(), question.restriction(&model));
+            (model.version().to_owned(), question.restriction(model));
         let calls = self.calls(question, &model_version);
         let demand = |Analysis { needs, tables, settings, .. }| Demand {
             model_version: model_version.clone(),
@@ -76,10 +112,9 @@ impl Gateway {
             now: question.now,
         };
 
-        let hint = self.table_hints.1.hash_one((&model_version, &question.sql));
-        let mut schemas = self.hinted_schemas(hint).await;
+        let mut unproven: BTreeSet<_> = guessed.keys().cloned().collect();
+        let mut schemas = guessed;
         let mut asked = demand(self.analyze(&calls, question, &mut schemas, None).await?);
-        self.table_hints.0.insert(hint, schemas.keys().cloned().collect()).await;
 
         let (mut found_watermark, mut pins) = (None, Vec::new());
         if asked.settings.watermark == WatermarkSetting::Oldest && !asked.needs.is_empty() {
@@ -88,23 +123,39 @@ impl Gateway {
             asked = demand(self.analyze(&calls, question, &mut schemas, found_watermark).await?);
         }
         let settings = asked.settings.clone();
-        let selection = calls.select(asked, pins, failures, question.explain).await?;
+        let appended_files = self.engine.opens_subsets_freely();
+        let selection =
+            calls.select(asked, pins, failures, question.explain, appended_files).await?;
         for pin in &selection.pins {
-            let analyzed = schemas.insert(pin.name.clone(), pin.schema.clone());
-            if analyzed.is_some_and(|schema| schema != pin.schema) {
-                let message = format!("the columns of {} changed while planning", pin.name);
-                return Err(Error::new(ErrorKind::Conflict, message));
-            }
+            match schemas.get(&pin.name) {
+                Some(analyzed) if *analyzed != pin.schema => unproven.insert(pin.name.clone()),
+                _ => unproven.remove(&pin.name),
+            };
         }
-        Ok(Plan { model_version, restriction, settings, selection, schemas, found_watermark })
+        if let Some(table) = unproven.first() {
+            let message = format!("the columns of {table} changed while planning");
+            return Err(Error::new(ErrorKind::Conflict, message));
+        }
+        let analyzed = schemas;
+        Ok(Plan { model_version, restriction, settings, selection, analyzed, found_watermark })
     }
 
+    /// The SQL reads those of the plan's `appended` files that are given.
     #[instrument(skip_all)]
-    pub(crate) async fn bind(&self, question: &Question, plan: &Plan) -> Result<Physical, Error> {
+    pub(crate) async fn bind(
+        &self,
+        question: &Question,
+        plan: &Plan,
+        appended: &[Pin],
+    ) -> Result<Physical, Error> {
+        let mut schemas = plan.analyzed.clone();
+        for pin in plan.selection.pins.iter().chain(appended) {
+            schemas.entry(pin.name.clone()).or_insert_with(|| pin.schema.clone());
+        }
         let request = Request {
             readings: &plan.selection.readings,
             record_steps: question.record_steps,
-            ..question.request(&plan.schemas, plan.found_watermark)
+            ..question.request(&schemas, plan.found_watermark)
         };
         self.calls(question, &plan.model_version).bind(&request, question.dialect).await
     }
@@ -116,13 +167,6 @@ impl Gateway {
             viewer: question.viewer.as_ref(),
             deadline: question.deadline,
         }
-    }
-
-    /// A table that has gone is left out: if the query still needs it, analysis will say where.
-    async fn hinted_schemas(&self, hint: u64) -> Schemas {
-        let tables = self.table_hints.0.get(&hint).await.unwrap_or_default();
-        let pins = join_all(tables.iter().map(|table| self.lake.pin(table))).await;
-        pins.into_iter().flatten().map(|pin| (pin.name, pin.schema)).collect()
     }
 
     /// The rewriter reads no catalog, so it is asked again until it has every schema it wants.

@@ -1,7 +1,9 @@
 //! Taking a question as far as its caller asks: to physical SQL, or to rows.
 
 use noctua_api::{Error, v1};
+use noctua_lake::{Pin, Position};
 use noctua_rewrite::Physical;
+use noctua_selection::Appended;
 
 use crate::answer::{self, Answer, Output};
 use crate::attempts::Attempts;
@@ -15,7 +17,7 @@ impl Gateway {
         let mut attempts = Attempts::new(self, question);
         loop {
             let plan = attempts.plan().await?;
-            match self.bind(question, &plan).await {
+            match self.bind(question, &plan, &[]).await {
                 Ok(physical) => return Ok((plan, physical)),
                 Err(error) => attempts.recover(&plan, error).await?,
             }
@@ -31,7 +33,7 @@ impl Gateway {
         loop {
             let plan = attempts.plan().await?;
             let described = async {
-                let Physical { sql, columns, .. } = self.bind(question, &plan).await?;
+                let Physical { sql, columns, .. } = self.bind(question, &plan, &[]).await?;
                 let schema = self.engine.describe(&sql, &plan.selection.pins).await;
                 answer::describe(columns, &*schema.map_err(engine_error)?)
             };
@@ -62,9 +64,10 @@ impl Gateway {
             return Ok(kept);
         }
 
+        let appended = self.appended_files(plan).await?;
         let Physical { sql, columns, key_checks, is_volatile, .. } =
-            self.bind(question, plan).await?;
-        let pins = &plan.selection.pins;
+            self.bind(question, plan, &appended).await?;
+        let pins = &[&*plan.selection.pins, &*appended].concat();
         if let Some(duplicate) = self.duplicate_keys(key_checks, pins).await?.into_iter().next() {
             return Err(duplicate.into());
         }
@@ -86,5 +89,21 @@ impl Gateway {
             output.hold_back(&self.spill_dir).await?;
         }
         Ok(output)
+    }
+
+    /// The files that complete the plan's datasets, each set as a table of its own.
+    async fn appended_files(&self, plan: &Plan) -> Result<Vec<Pin>, Error> {
+        let mut tables = Vec::<Pin>::new();
+        for reading in plan.selection.readings.iter().flatten() {
+            let name = reading.appended_table();
+            if let Some(Appended { events, since, .. }) = &reading.appended
+                && let Some(pin) = plan.selection.pins.iter().find(|pin| pin.name == *events)
+                && tables.iter().all(|table| table.name != name)
+            {
+                let since = Position { snapshot_id: *since, ..pin.position() };
+                tables.push(Pin { name, ..self.lake.changes(pin, since).await?.appended() });
+            }
+        }
+        Ok(tables)
     }
 }

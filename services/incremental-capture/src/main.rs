@@ -6,6 +6,9 @@ use clap::Parser;
 use noctua_incremental_capture::{DEFAULT_ADDRESS, service};
 use noctua_runtime::{Options, Server};
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Noctua's incremental capture: tells consumers what changed in Iceberg tables
 #[derive(Parser)]
 #[command(version, mut_arg("listen", |listen| listen.default_value(DEFAULT_ADDRESS)))]

@@ -20,6 +20,9 @@ use clap::Parser;
 
 use crate::failure::Failure;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let cli = cli::Cli::parse();
     let outcome = noctua_runtime::block_on(|| cli.run())

@@ -6,6 +6,9 @@ use clap::Parser;
 use noctua_query_history_ingester::{DEFAULT_ADDRESS, Ingester};
 use noctua_runtime::{Options, Server};
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Noctua's query-history ingester: remembers every query
 #[derive(Parser)]
 #[command(version, mut_arg("listen", |listen| listen.default_value(DEFAULT_ADDRESS)))]

@@ -6,6 +6,9 @@ use clap::Parser;
 use noctua_rewriter::DEFAULT_ADDRESS;
 use noctua_runtime::{Options, Server};
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Noctua's rewriter: turns MinervaSQL into physical SQL
 #[derive(Parser)]
 #[command(version, mut_arg("listen", |listen| listen.default_value(DEFAULT_ADDRESS)))]

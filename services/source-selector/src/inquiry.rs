@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::future::try_join_all;
 use noctua_api::{Demand, Error, ErrorKind};
-use noctua_datasets::{Drift, Freshness, Unusable, freshness};
+use noctua_datasets::{Appends, Drift, Freshness, Unusable, appends, freshness};
 use noctua_lake::{Lake, Pin};
 use noctua_model::{Dataset, Model};
 use noctua_rewrite::{Design, DesignError};
@@ -27,6 +27,8 @@ pub(crate) struct Inquiry<'a> {
     pub(crate) demand: &'a Demand,
     pub(crate) model: Arc<Model>,
     pub(crate) pins: Pins<'a>,
+    /// Whether the engine can read the files that were appended to a table, and no others.
+    pub(crate) reads_appended_files: bool,
     automatic: Arc<[Automatic]>,
     /// An input that was written to, and a dataset refreshed from it, after it was pinned.
     overtaken: Option<TableName>,
@@ -44,6 +46,7 @@ pub(crate) struct Built {
     pub(crate) design: Arc<Design>,
     pub(crate) table: Pin,
     pub(crate) standing: Standing,
+    pub(crate) appends: Option<Appends>,
     pub(crate) watermark: Option<Written>,
 }
 
@@ -64,6 +67,7 @@ impl<'a> Inquiry<'a> {
             demand,
             model,
             pins,
+            reads_appended_files: false,
             automatic: registry.ready().await,
             overtaken: None,
         })
@@ -129,28 +133,43 @@ impl<'a> Inquiry<'a> {
         self.memory.contents.get(key, &mut self.pins, work).await.map_err(invalid)
     }
 
+    async fn design(&mut self, contents: &Arc<Contents>) -> Result<Arc<Design>, Refusal> {
+        let (model, held) = (Arc::clone(&self.model), Arc::clone(contents));
+        let work = move |schemas: &Schemas| {
+            noctua_rewrite::design(&model, Contents::clone(&held), schemas)
+        };
+        let key = (self.demand.model_version.clone(), Arc::clone(contents));
+        self.memory.designs.get(key, &mut self.pins, work).await.map_err(invalid)
+    }
+
+    /// Pins these datasets' tables in one trip to the catalog. Any fault is left for
+    /// [`Self::built`] to find, and to blame on the one dataset.
+    pub(crate) async fn pin_ahead(&mut self, datasets: Vec<&Arc<Contents>>) {
+        let mut tables = Vec::new();
+        for contents in datasets {
+            tables.extend(self.design(contents).await.map(|design| design.table.clone()));
+        }
+        _ = self.pins.fetch(&tables).await;
+    }
+
     /// The dataset's table, if it is built and means the same in the query's zone.
     pub(crate) async fn built(
         &mut self,
         contents: &Arc<Contents>,
         candidate: &Candidate<'_>,
     ) -> Result<Built, Refusal> {
-        let (model, held) = (Arc::clone(&self.model), Arc::clone(contents));
-        let work = move |schemas: &Schemas| {
-            noctua_rewrite::design(&model, Contents::clone(&held), schemas)
-        };
-        let key = (self.demand.model_version.clone(), Arc::clone(contents));
-        let design = self.memory.designs.get(key, &mut self.pins, work).await.map_err(invalid)?;
+        let design = self.design(contents).await?;
         if candidate.check_zone(design.is_zone_bound, &TimeSet::everything()).is_err() {
             candidate.check_zone(design.is_zone_bound, &*self.extent(&design).await?)?;
         }
 
         let table = self.pins.of_dataset(&design.table).await.map_err(broken)?;
         let table = table.ok_or(Refusal::NotBuilt)?;
-        let freshness = self.freshness(&design, &table).await.map_err(|why| match why {
+        let found = self.freshness(&design, &table).await.map_err(|why| match why {
             Unusable::HalfBuilt => Refusal::HalfBuilt,
             why => broken(why),
         })?;
+        let (freshness, appends) = Arc::unwrap_or_clone(found);
         let touched = match &freshness.drift {
             Drift::Times(times) => Ok(times.clone()),
             Drift::Input(input) => Err(Refusal::InputChanged(input.clone())),
@@ -162,7 +181,7 @@ impl<'a> Inquiry<'a> {
             }
         };
         let standing = Standing { touched, stale_since: freshness.stale_since };
-        Ok(Built { design, table, standing, watermark: freshness.watermark })
+        Ok(Built { design, table, standing, appends, watermark: freshness.watermark })
     }
 
     /// The times at which a dataset's source may have events. The first call on a snapshot reads
@@ -177,7 +196,11 @@ impl<'a> Inquiry<'a> {
         self.memory.extents.try_get_with(key, find).await.map_err(broken)
     }
 
-    async fn freshness(&mut self, design: &Design, of: &Pin) -> Result<Arc<Freshness>, Unusable> {
+    async fn freshness(
+        &mut self,
+        design: &Design,
+        of: &Pin,
+    ) -> Result<Arc<(Freshness, Option<Appends>)>, Unusable> {
         let tables: Vec<_> = design.inputs.iter().map(|input| input.table.clone()).collect();
         let inputs = self.pins.of_all(&tables).await?;
         let key = locations([of].into_iter().chain(&inputs));
@@ -185,10 +208,15 @@ impl<'a> Inquiry<'a> {
             return Ok(known);
         }
         let mut found = freshness(self.lake, design, of, &inputs).await?;
-        if let Drift::Times(times) = &mut found.drift {
+        let mut appended = None;
+        if let Drift::Times(times) = &mut found.drift
+            && !times.is_empty()
+        {
             *times = times.coarsened(MAX_RANGES);
+            appended = appends(self.lake, design, of, &inputs).await?;
+            appended.iter_mut().for_each(|it| it.restated = it.restated.coarsened(MAX_RANGES));
         }
-        let found = Arc::new(found);
+        let found = Arc::new((found, appended));
         self.memory.freshness.insert(key, Arc::clone(&found)).await;
         Ok(found)
     }

@@ -54,11 +54,14 @@ impl SourceSelectorService for Selector {
         request: Request<v1::SelectRequest>,
     ) -> Result<Response<v1::SelectResponse>, Status> {
         let deadline = Deadline::of(&request);
-        let v1::SelectRequest { demand, pins, failures, explain } = request.into_inner();
+        let v1::SelectRequest { demand, pins, failures, explain, appended_files } =
+            request.into_inner();
         let demand = Demand::try_from(required(demand, "demand")?)?;
         let (pins, failures): (_, Vec<ReadFailure>) = (try_all(pins)?, all(failures));
         let selection = deadline.bound(async {
-            Inquiry::open(self, &demand, pins).await?.select(&failures, explain).await
+            let mut inquiry = Inquiry::open(self, &demand, pins).await?;
+            inquiry.reads_appended_files = appended_files;
+            inquiry.select(&failures, explain).await
         });
         Ok(Response::new(selection.await?.into()))
     }

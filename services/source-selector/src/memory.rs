@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use moka::future::Cache;
 use noctua_api::Error;
-use noctua_datasets::Freshness;
+use noctua_datasets::{Appends, Freshness};
 use noctua_lake::Pin;
 use noctua_rewrite::{Design, DesignError, Events};
 use noctua_runtime::compute;
@@ -31,7 +31,7 @@ pub(crate) struct Memory {
     pub(crate) designs: Meanings<(String, Arc<Contents>), Design>,
     pub(crate) events: Meanings<(Named, Zone), Events>,
     /// By a dataset's table and then its inputs.
-    pub(crate) freshness: Cache<Locations, Arc<Freshness>>,
+    pub(crate) freshness: Cache<Locations, Arc<(Freshness, Option<Appends>)>>,
     /// Where a dataset's source has events.
     pub(crate) extents: Cache<(TableName, Locations), Arc<TimeSet>>,
     /// An event source's watermark, before it is held back to the present.

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use futures::future::try_join_all;
 use noctua_lake::{Error, Lake, Pin};
 use noctua_sql::TableName;
 
@@ -10,11 +9,14 @@ use noctua_sql::TableName;
 pub(crate) struct Pins<'a> {
     lake: &'a Lake,
     held: BTreeMap<TableName, Pin>,
+    /// The names that the catalog has been asked for.
+    sought: BTreeSet<TableName>,
 }
 
 impl<'a> Pins<'a> {
     pub(crate) fn new(lake: &'a Lake, pins: Vec<Pin>) -> Self {
-        Self { lake, held: pins.into_iter().map(|pin| (pin.name.clone(), pin)).collect() }
+        let held = pins.into_iter().map(|pin| (pin.name.clone(), pin)).collect();
+        Self { lake, held, sought: BTreeSet::new() }
     }
 
     pub(crate) async fn of(&mut self, table: &TableName) -> Result<&Pin, Error> {
@@ -26,17 +28,28 @@ impl<'a> Pins<'a> {
 
     /// The pins of `tables`, in their order.
     pub(crate) async fn of_all(&mut self, tables: &[TableName]) -> Result<Vec<Pin>, Error> {
-        let new: BTreeSet<_> = tables.iter().filter(|name| !self.held.contains_key(name)).collect();
-        let pinned = try_join_all(new.into_iter().map(|table| self.lake.pin(table))).await?;
+        self.fetch(tables).await?;
+        let mut pins = Vec::new();
+        for table in tables {
+            pins.push(self.of(table).await?.clone());
+        }
+        Ok(pins)
+    }
+
+    /// Pins those of `tables` that exist by exactly that name, all at once.
+    pub(crate) async fn fetch(&mut self, tables: &[TableName]) -> Result<(), Error> {
+        let is_new =
+            |name: &&TableName| !self.held.contains_key(name) && !self.sought.contains(name);
+        let new: Vec<_> = tables.iter().filter(is_new).cloned().collect();
+        let pinned = self.lake.pin_existing(&new).await?;
         self.held.extend(pinned.into_iter().map(|pin| (pin.name.clone(), pin)));
-        Ok(tables.iter().map(|table| self.held[table].clone()).collect())
+        self.sought.extend(new);
+        Ok(())
     }
 
     /// The pin of a dataset's table, which it has only once a build has committed.
     pub(crate) async fn of_dataset(&mut self, table: &TableName) -> Result<Option<Pin>, Error> {
-        if !self.held.contains_key(table) {
-            self.held.extend(self.lake.pin_exact(table).await?.map(|pin| (table.clone(), pin)));
-        }
+        self.fetch(std::slice::from_ref(table)).await?;
         Ok(self.held.get(table).cloned())
     }
 

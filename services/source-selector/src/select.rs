@@ -6,11 +6,12 @@ use std::sync::Arc;
 use noctua_api::{Error, ErrorKind, ReadFailure, Rejection, Selection, Served, Source};
 use noctua_model::Model;
 use noctua_selection::{
-    Candidate, Contents, Need, Offer, Reading, Refusal, SourceSetting, Tier, WrittenTimes,
+    Appended, Candidate, Contents, Coverage, Need, Offer, Reading, Refusal, SourceSetting,
+    Standing, Tier, WrittenTimes,
 };
 use noctua_time::{TimeSet, Written};
 
-use crate::inquiry::{Built, Inquiry, Listed};
+use crate::inquiry::{Built, Inquiry};
 
 /// How many rejections an answer's header has room for.
 const MAX_FAULTS: usize = 100;
@@ -23,6 +24,8 @@ struct Bid {
     contents: Arc<Contents>,
     built: Built,
     offer: Offer,
+    /// What it covers together with the appended files, if that is more than without them.
+    with_appends: Option<Coverage>,
 }
 
 /// What became of each of a source's datasets, for one scan.
@@ -75,13 +78,27 @@ impl Inquiry<'_> {
         let mut datasets = self.declared(&need.event_source).await;
         datasets.extend(self.automatic(&need.event_source));
         for tier in [Tier::Rollup, Tier::DimensionSet] {
-            let mut bids = Vec::new();
+            let mut fits = Vec::new();
             for dataset in datasets.iter().filter(|dataset| dataset.tier == tier) {
-                let bid = match (is_bound, tier.is_asked(&dataset.name, setting)) {
-                    (true, false) => Err(Refusal::NotAsked(setting.clone())),
-                    (true, true) => self.bid(need, dataset).await,
-                    (false, _) => self.bid(need, dataset).await.and_then(|bid| bid.vet(failures)),
+                let fit = match &dataset.contents {
+                    _ if is_bound && !tier.is_asked(&dataset.name, setting) => {
+                        Err(Refusal::NotAsked(setting.clone()))
+                    }
+                    Ok(contents) => Candidate::new(need, contents).map(|it| (contents, it)),
+                    Err(refusal) => Err(refusal.clone()),
                 };
+                fits.push((dataset, fit));
+            }
+            let fitting = fits.iter().filter_map(|(_, fit)| Some(fit.as_ref().ok()?.0));
+            self.pin_ahead(fitting.collect()).await;
+
+            let mut bids = Vec::new();
+            for (dataset, fit) in fits {
+                let bid = match fit {
+                    Ok((contents, candidate)) => self.bid(&dataset.name, contents, candidate).await,
+                    Err(refusal) => Err(refusal),
+                };
+                let bid = if is_bound { bid } else { bid.and_then(|bid| bid.vet(failures)) };
                 let bid = bid.and_then(|bid| match &verdict.chosen {
                     Some(rollup) => Err(Refusal::Outranked(rollup.name.clone())),
                     None => Ok(bid),
@@ -104,10 +121,13 @@ impl Inquiry<'_> {
         verdict
     }
 
-    async fn bid(&mut self, need: &Need, dataset: &Listed) -> Result<Bid, Refusal> {
-        let contents = dataset.contents.clone()?;
-        let candidate = Candidate::new(need, &contents)?;
-        let built = self.built(&contents, &candidate).await?;
+    async fn bid(
+        &mut self,
+        name: &str,
+        contents: &Arc<Contents>,
+        candidate: Candidate<'_>,
+    ) -> Result<Bid, Refusal> {
+        let built = self.built(contents, &candidate).await?;
         let (settings, now) = (&self.demand.settings, self.demand.now);
         let within = |extent: &TimeSet| candidate.offer(&built.standing, extent, settings, now);
         let offer = match within(&TimeSet::everything()) {
@@ -115,7 +135,25 @@ impl Inquiry<'_> {
             Err(refusal) if refusal.is_fault() => return Err(refusal),
             _ => within(&*self.extent(&built.design).await?)?,
         };
-        Ok(Bid { name: dataset.name.clone(), contents, built, offer })
+        let mut with_appends = None;
+        if let Some(appends) = &built.appends
+            && self.reads_appended_files
+            && !offer.coverage.live.is_empty()
+            && offer.stale_since.is_none()
+        {
+            let standing = Standing { touched: Ok(appends.restated.clone()), stale_since: None };
+            let extent = self.extent(&built.design).await?;
+            let wider = candidate.offer(&standing, &extent, settings, now)?.coverage;
+            let gain = wider.stored.intersection(&offer.coverage.live);
+            with_appends = (!gain.is_empty()).then_some(wider);
+        }
+        Ok(Bid {
+            name: name.to_owned(),
+            contents: Arc::clone(contents),
+            built,
+            offer,
+            with_appends,
+        })
     }
 
     /// Least work first. Of two with as many rows to read, the narrower goes first.
@@ -125,7 +163,7 @@ impl Inquiry<'_> {
         }
         let mut weighed = Vec::new();
         for bid in bids {
-            let work = self.work(need, &bid.built, &bid.offer.coverage).await;
+            let work = self.work(need, &bid.built, bid.coverage(), bid.appended_rows()).await;
             let columns = bid.contents.values.len() + bid.contents.components.len();
             weighed.push(((work.unwrap_or(u64::MAX), columns), bid));
         }
@@ -135,11 +173,21 @@ impl Inquiry<'_> {
 }
 
 impl Bid {
+    /// The most that it can cover.
+    fn coverage(&self) -> &Coverage {
+        self.with_appends.as_ref().unwrap_or(&self.offer.coverage)
+    }
+
+    /// The rows of the appended files that go with [`Self::coverage`].
+    fn appended_rows(&self) -> u64 {
+        self.with_appends.as_ref().and(self.built.appends.as_ref()).map_or(0, |it| it.rows)
+    }
+
     /// The tests that a dataset is spared when `source` asks for it.
     fn vet(self, failures: &[ReadFailure]) -> Result<Self, Refusal> {
         let table = &self.built.table.name;
         let failure = failures.iter().find(|it| it.table.as_ref().is_none_or(|it| it == table));
-        let coverage = &self.offer.coverage;
+        let coverage = self.coverage();
         match failure {
             Some(ReadFailure { table: Some(_), cause }) => Err(Refusal::Broken(cause.clone())),
             Some(ReadFailure { table: None, cause }) => Err(Refusal::Suspected(cause.clone())),
@@ -152,8 +200,15 @@ impl Bid {
 
     fn into_reading(self) -> Reading {
         let (table, contents) = (self.built.table.name, Arc::unwrap_or_clone(self.contents));
-        let coverage = self.offer.coverage;
-        Reading { table, contents, stored: coverage.stored, live: coverage.live }
+        let appended = self.built.appends.zip(self.with_appends);
+        let appended = appended.map(|(appends, Coverage { stored, live })| Appended {
+            events: appends.events,
+            since: appends.since,
+            stored,
+            live,
+        });
+        let Coverage { stored, live } = self.offer.coverage;
+        Reading { table, contents, stored, live, appended }
     }
 }
 

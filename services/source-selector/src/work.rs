@@ -9,12 +9,13 @@ use noctua_time::{METRIC_TIME, Moment, TimeSet};
 use crate::inquiry::{Built, Inquiry};
 
 impl Inquiry<'_> {
-    /// The work of the stored part and the live part together. None if a manifest is unreadable.
+    /// The work of the stored, live and appended parts together. None if a manifest is unreadable.
     pub(crate) async fn work(
         &mut self,
         need: &Need,
         built: &Built,
         coverage: &Coverage,
+        appended_rows: u64,
     ) -> Option<u64> {
         let Built { design, table, .. } = built;
         let stored = self.rows(table, METRIC_TIME, need.axis.ty, &coverage.stored).await?;
@@ -24,7 +25,11 @@ impl Inquiry<'_> {
             let events = self.pins.of(events).await.ok()?.clone();
             live = self.rows(&events, &column.name, column.ty, &coverage.live).await?;
         }
-        Some(Candidate::new(need, &design.contents).ok()?.work(stored, live))
+        Some(
+            Candidate::new(need, &design.contents)
+                .ok()?
+                .work(stored, live.saturating_add(appended_rows)),
+        )
     }
 
     /// The rows of the files whose `column` may hold one of `times`.

@@ -91,6 +91,11 @@ fn a_dataset_of_another_zone_is_caught() {
     assert_caught(Sabotage::ZoneRule, "rollup");
 }
 
+#[test]
+fn appended_files_that_stand_in_for_too_much_are_caught() {
+    assert_caught(Sabotage::AppendedFiles, "+ live");
+}
+
 /// Some seed must get wrong rows from a source of this `kind`. An error would not count.
 fn assert_caught(sabotage: Sabotage, kind: &str) {
     let catches = |seed| {

@@ -17,6 +17,8 @@ pub(crate) enum Sabotage {
     SplitDate,
     /// A dataset that was built in UTC is eligible whatever the query's zone.
     ZoneRule,
+    /// The appended files stand in for every live event, even where some were overwritten.
+    AppendedFiles,
 }
 
 struct Saboteur {
@@ -45,8 +47,10 @@ impl SourceSelectorService for Saboteur {
             needs.for_each(|need| need.time_zone = "UTC".into());
         }
         let mut response = self.selector.clone().select(request).await?.into_inner();
-        if let Sabotage::SplitDate = self.sabotage {
-            response.readings.iter_mut().for_each(start_late);
+        match self.sabotage {
+            Sabotage::SplitDate => response.readings.iter_mut().for_each(start_late),
+            Sabotage::AppendedFiles => response.readings.iter_mut().for_each(trust_appends),
+            Sabotage::ZoneRule => {}
         }
         Ok(Response::new(response))
     }
@@ -59,7 +63,15 @@ impl SourceSelectorService for Saboteur {
     }
 }
 
+fn trust_appends(reading: &mut v1::Reading) {
+    if let Some(v1::Appended { stored: Some(stored), live: Some(live), .. }) = &mut reading.appended
+    {
+        stored.ranges.append(&mut live.ranges);
+    }
+}
+
 fn start_late(reading: &mut v1::Reading) {
+    reading.appended = None;
     let (Some(stored), Some(live)) = (&reading.stored, &mut reading.live) else { return };
     for range in &mut live.ranges {
         if let Some(split) = range.start

@@ -65,7 +65,56 @@ async fn the_live_part_counts_towards_a_rollups_work() {
     shop.refresh();
     shop.check(TOTAL, 31, "monthly").await;
     shop.order("2024-02-13T09:00:00Z,1,web,32\n");
-    shop.check(TOTAL, 63, "daily + 02-13T00..").await;
+    shop.check(TOTAL, 63, "monthly + 02-01T00..").await;
+    let restated = "2024-02-11T09:00:00Z,1,web,64\n";
+    load_orders(&shop.project, restated, &["--mode", "replace-partitions"]);
+    shop.check(TOTAL, 63 - 8 + 64, "daily + 02-11T00..02-12T00 + 02-13T00..").await;
+}
+
+#[tokio::test]
+async fn late_events_are_read_from_their_own_files_alone() {
+    let shop = Shop::new();
+    let earlier =
+        shop.project.path().join(".noctua/warehouse/shop/orders/data").read_dir().unwrap();
+    let earlier: Vec<_> = earlier.map(|file| file.unwrap().path()).collect();
+    shop.order("2024-01-05T11:00:00Z,3,web,32\n2024-02-01T01:00:00Z,1,app,64\n,2,app,128\n");
+    earlier.iter().for_each(|file| std::fs::remove_file(file).unwrap());
+
+    shop.check(TOTAL, 255, "monthly + .. + null").await;
+    shop.check(
+        &format!("{TOTAL} WHERE metric_time__month = '2024-02-01'"),
+        92,
+        "monthly + 02-01T00..03-01T00",
+    )
+    .await;
+    let by_country = json!([["FR", 7 + 64 + 128], ["JP", 8 + 32], [null, 16]]);
+    for source in ["daily", "wide"] {
+        let answer = shop.ask(&format!("{BY_COUNTRY} SETTINGS source = '{source}'")).await;
+        assert_eq!(answer.rows, by_country, "{source}");
+    }
+    // No other engine could find those files by a name.
+    assert!(!shop.explain(TOTAL).await.sql.contains("appended"));
+}
+
+#[tokio::test]
+async fn late_events_that_were_then_overwritten_do_not_count() {
+    let shop = Shop::new();
+    shop.order("2024-01-05T11:00:00Z,3,web,32\n2024-02-01T01:00:00Z,1,app,64\n");
+    let restated = "2024-02-01T05:00:00Z,1,web,128\n";
+    load_orders(&shop.project, restated, &["--mode", "replace-partitions"]);
+    for source in ["monthly", "daily", "wide"] {
+        let answer = shop.ask(&format!("{TOTAL} SETTINGS source = '{source}'")).await;
+        assert_eq!(answer.rows, json!([[31 - 4 + 32 + 128]]), "{source}");
+    }
+}
+
+#[tokio::test]
+async fn a_query_that_was_asked_before_sees_its_tables_new_columns() {
+    let shop = Shop::unbuilt("");
+    let sql = "SELECT * FROM shop.customers WHERE id = 3";
+    assert_eq!(shop.ask(sql).await.rows, json!([[3, "JP"]]));
+    shop.project.load("shop.customers", "id,city,age\n3,Nara,40\n", &["--mode", "replace"]);
+    assert_eq!(shop.ask(sql).await.rows, json!([[3, "Nara", 40]]));
 }
 
 #[tokio::test]

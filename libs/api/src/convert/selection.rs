@@ -1,6 +1,6 @@
 //! Needs, datasets' contents and readings.
 
-use noctua_selection::{Contents, Join, Need, Reading, Settings, Shape, Stored, TimeUse};
+use noctua_selection::{Appended, Contents, Join, Need, Reading, Settings, Shape, Stored, TimeUse};
 use noctua_sql::ast::{Aggregate, Expr, ExprKind};
 use noctua_sql::{Grain, MAX_SQL_BYTES, parse_expr};
 use noctua_time::{Axis, Moment, TimeRange, TimeSet};
@@ -202,11 +202,39 @@ impl TryFrom<v1::Contents> for Contents {
 
 impl From<Option<Reading>> for v1::Reading {
     fn from(reading: Option<Reading>) -> Self {
-        reading.map_or_else(Self::default, |Reading { table, contents, stored, live }| Self {
+        let Some(Reading { table, contents, stored, live, appended }) = reading else {
+            return Self::default();
+        };
+        Self {
             table: Some(table.into()),
             contents: Some(contents.into()),
             stored: Some(stored.into()),
             live: Some(live.into()),
+            appended: appended.map(Into::into),
+        }
+    }
+}
+
+impl From<Appended> for v1::Appended {
+    fn from(Appended { events, since, stored, live }: Appended) -> Self {
+        Self {
+            events: Some(events.into()),
+            since_snapshot_id: since,
+            stored: Some(stored.into()),
+            live: Some(live.into()),
+        }
+    }
+}
+
+impl TryFrom<v1::Appended> for Appended {
+    type Error = Error;
+
+    fn try_from(appended: v1::Appended) -> Result<Self, Error> {
+        Ok(Self {
+            events: required(appended.events, "events")?.into(),
+            since: appended.since_snapshot_id,
+            stored: required(appended.stored, "stored")?.into(),
+            live: required(appended.live, "live")?.into(),
         })
     }
 }
@@ -221,6 +249,7 @@ impl TryFrom<v1::Reading> for Option<Reading> {
             contents: required(reading.contents, "contents")?.try_into()?,
             stored: required(reading.stored, "stored")?.into(),
             live: required(reading.live, "live")?.into(),
+            appended: reading.appended.map(TryInto::try_into).transpose()?,
         }))
     }
 }

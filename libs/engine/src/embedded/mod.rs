@@ -63,6 +63,10 @@ impl Engine for Embedded {
         Dialect::DataFusion
     }
 
+    fn opens_subsets_freely(&self) -> bool {
+        true
+    }
+
     #[tracing::instrument(name = "engine.execute", skip_all, fields(tables = tables.len()))]
     async fn execute(&self, sql: &str, tables: &[Pin]) -> Result<Batches, Error> {
         let reads = Reads::default();

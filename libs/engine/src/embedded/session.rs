@@ -41,8 +41,8 @@ const UNSAFE_RULES: [&str; 2] = ["FilterPushdown", "aggregate_statistics"];
 
 /// Starts sessions that share one memory limit.
 pub(super) struct Sessions {
-    runtime: Arc<RuntimeEnv>,
-    config: SessionConfig,
+    /// It knows no table. A copy costs far less than registering every function again.
+    blank: SessionState,
 }
 
 impl Sessions {
@@ -59,42 +59,44 @@ impl Sessions {
             .with_temp_file_path(&config.spill_dir)
             .build_arc()
             .map_err(|error| no_spill_dir(&error))?;
-        Ok(Self { runtime, config: session_config(config.memory_limit) })
+        let blank = blank_session(runtime, session_config(config.memory_limit));
+        Ok(Self { blank: blank.map_err(failure::of)? })
     }
 
     /// A session that knows `tables` and no others.
     pub(super) fn start(&self, tables: Vec<PinnedTable>) -> Result<SessionState, Error> {
-        self.try_start(tables).map_err(failure::of)
-    }
-
-    fn try_start(&self, tables: Vec<PinnedTable>) -> Result<SessionState> {
-        let mut rules = PhysicalOptimizer::new().rules;
-        rules.retain(|rule| !UNSAFE_RULES.iter().any(|name| rule.name().starts_with(name)));
-        for rule in rules.iter_mut().filter(|rule| rule.name() == "ProjectionPushdown") {
-            *rule = Arc::new(UnlessTall(rule.clone()));
-        }
-
-        let mut session = SessionStateBuilder::new_with_default_features()
-            .with_config(self.config.clone())
-            .with_runtime_env(self.runtime.clone())
-            .with_catalog_list(catalog(tables)?)
-            .with_type_planner(Arc::new(MicrosecondTimestamps))
-            // Added rules run after type coercion, so the guards see the final types.
-            .with_analyzer_rule(Arc::new(ApplyFunctionRewrites::new(vec![
-                Arc::new(GuardExpressions),
-                Arc::new(FreshFrames),
-            ])))
-            .with_physical_optimizer_rules(rules)
-            .build();
-        session.register_expr_planner(Arc::new(SignedRanks))?;
-        session.register_function_rewrite(Arc::new(DatesAsTimestamps))?;
-        session.register_function_rewrite(Arc::new(CutDeepExpressions))?;
-        session.register_udaf(totals::without_overflow(sum_udaf()))?;
-        session.register_udaf(totals::without_overflow(avg_udaf()))?;
-        functions::register(&mut session)?;
+        let mut session = self.blank.clone();
+        session.register_catalog_list(catalog(tables).map_err(failure::of)?);
         session.mark_start_execution();
         Ok(session)
     }
+}
+
+fn blank_session(runtime: Arc<RuntimeEnv>, config: SessionConfig) -> Result<SessionState> {
+    let mut rules = PhysicalOptimizer::new().rules;
+    rules.retain(|rule| !UNSAFE_RULES.iter().any(|name| rule.name().starts_with(name)));
+    for rule in rules.iter_mut().filter(|rule| rule.name() == "ProjectionPushdown") {
+        *rule = Arc::new(UnlessTall(rule.clone()));
+    }
+
+    let mut session = SessionStateBuilder::new_with_default_features()
+        .with_config(config)
+        .with_runtime_env(runtime)
+        .with_type_planner(Arc::new(MicrosecondTimestamps))
+        // Added rules run after type coercion, so the guards see the final types.
+        .with_analyzer_rule(Arc::new(ApplyFunctionRewrites::new(vec![
+            Arc::new(GuardExpressions),
+            Arc::new(FreshFrames),
+        ])))
+        .with_physical_optimizer_rules(rules)
+        .build();
+    session.register_expr_planner(Arc::new(SignedRanks))?;
+    session.register_function_rewrite(Arc::new(DatesAsTimestamps))?;
+    session.register_function_rewrite(Arc::new(CutDeepExpressions))?;
+    session.register_udaf(totals::without_overflow(sum_udaf()))?;
+    session.register_udaf(totals::without_overflow(avg_udaf()))?;
+    functions::register(&mut session)?;
+    Ok(session)
 }
 
 fn session_config(memory_limit: usize) -> SessionConfig {

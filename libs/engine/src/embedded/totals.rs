@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray};
-use arrow::datatypes::{DataType, Decimal128Type, FieldRef, Int64Type};
+use arrow::datatypes::{DataType, Decimal128Type, Decimal256Type, FieldRef, Int64Type, i256};
 use datafusion::common::{Result, ScalarValue, exec_datafusion_err};
 use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::utils::AggregateOrderSensitivity;
@@ -138,12 +138,14 @@ struct Widened<A> {
 
 impl<A> Widened<A> {
     fn widen(&self, values: &[ArrayRef]) -> Result<[ArrayRef; 1]> {
-        Ok([match values[0].as_primitive_opt::<Int64Type>() {
-            // Arrow's cast would scale and check each value.
-            Some(integers) => Arc::new(
-                integers.unary::<_, Decimal128Type>(i128::from).with_data_type(self.wide.clone()),
-            ),
-            None => strict_cast(&values[0], &self.wide)?,
+        // Arrow's cast would scale and check each value.
+        let wide = self.wide.clone();
+        Ok([if let Some(integers) = values[0].as_primitive_opt::<Int64Type>() {
+            Arc::new(integers.unary::<_, Decimal128Type>(i128::from).with_data_type(wide))
+        } else if let Some(decimals) = values[0].as_primitive_opt::<Decimal128Type>() {
+            Arc::new(decimals.unary::<_, Decimal256Type>(i256::from_i128).with_data_type(wide))
+        } else {
+            strict_cast(&values[0], &wide)?
         }])
     }
 

@@ -7,11 +7,14 @@ mod updates;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use futures::future::try_join_all;
 use noctua_sql::TableName;
 
 pub(crate) use self::rest::RestCatalog;
 use self::sql::SqlCatalog;
 use crate::{Error, Result};
+
+const NAMES_AT_ONCE: usize = 32;
 
 /// Where the catalog and the tables' files are.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -111,10 +114,26 @@ impl Catalog {
 
     /// The metadata file of the table of exactly this name.
     pub(crate) async fn location(&self, name: &TableName) -> Result<Option<String>> {
-        match self {
-            Self::Sql(catalog) => catalog.location(name).await,
-            Self::Rest(catalog) => catalog.location(name).await,
+        let entry = self.entries(std::slice::from_ref(name)).await?.pop();
+        Ok(entry.map(|entry| entry.metadata_location))
+    }
+
+    /// The tables of exactly these names that exist, in any order.
+    pub(crate) async fn entries(&self, names: &[TableName]) -> Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        for names in names.chunks(NAMES_AT_ONCE) {
+            match self {
+                Self::Sql(catalog) => entries.extend(catalog.entries(names).await?),
+                Self::Rest(catalog) => {
+                    let found =
+                        try_join_all(names.iter().map(|name| catalog.location(name))).await?;
+                    entries.extend(names.iter().zip(found).filter_map(|(name, location)| {
+                        Some(Entry { name: name.clone(), metadata_location: location? })
+                    }));
+                }
+            }
         }
+        Ok(entries)
     }
 
     /// Forgets the table if it is still as `entry` has it, and says whether it did.

@@ -74,7 +74,9 @@ impl SqlCatalog {
             tokio::fs::create_dir_all(folder).await.map_err(|error| unusable(&error))?;
         }
         let opened = async {
-            let pool = SqlitePoolOptions::new().max_connections(4).connect_with(options).await?;
+            // A file's connection does not break, and a test of it costs as much as a lookup.
+            let pool = SqlitePoolOptions::new().max_connections(4).test_before_acquire(false);
+            let pool = pool.connect_with(options).await?;
             for statement in LAYOUT {
                 sqlx::query(statement).execute(&pool).await?;
             }
@@ -132,16 +134,35 @@ impl SqlCatalog {
         Ok(rows.into_iter().map(|(namespace, name)| TableName { namespace, name }).collect())
     }
 
-    pub(super) async fn location(&self, name: &TableName) -> Result<Option<String>> {
+    /// Those of `names` that exist, by one statement.
+    pub(super) async fn entries(&self, names: &[TableName]) -> Result<Vec<Entry>> {
+        // Two lists, since SQLite would not look up a list of pairs by the index.
+        let list = |first: usize| {
+            let numbers = first..first + names.len();
+            numbers.map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")
+        };
         let sql = format!(
-            "SELECT metadata_location FROM iceberg_tables
-             WHERE catalog_name = $1 AND table_namespace = $2 AND table_name = $3 {}",
+            "SELECT table_namespace, table_name, metadata_location FROM iceberg_tables
+             WHERE catalog_name = $1 AND table_namespace IN ({}) AND table_name IN ({}) {}",
+            list(2),
+            list(2 + names.len()),
             self.only_tables()
         );
-        Ok(on!(self.pool, |pool| {
-            let query = sqlx::query_scalar(&sql).bind(&self.name).bind(&name.namespace);
-            query.bind(&name.name).fetch_optional(pool).await?
-        }))
+        let namespaces = names.iter().map(|it| &it.namespace);
+        let values =
+            [&self.name].into_iter().chain(namespaces).chain(names.iter().map(|it| &it.name));
+        let rows: Vec<(String, String, String)> = on!(self.pool, |pool| {
+            let mut query = sqlx::query_as(&sql);
+            for value in values {
+                query = query.bind(value);
+            }
+            query.fetch_all(pool).await?
+        });
+        let entries = rows.into_iter().map(|(namespace, name, metadata_location)| Entry {
+            name: TableName { namespace, name },
+            metadata_location,
+        });
+        Ok(entries.filter(|entry| names.contains(&entry.name)).collect())
     }
 
     /// Points the table at `new` if it still points at `old`, and says whether it did.

@@ -12,10 +12,13 @@
 //!   WHERE time_hour >= split GROUP BY 1, 2
 //! ) AS flights GROUP BY 1
 //! ```
+//!
+//! Where the appended files can be read alone, they are one more part, and the dataset also gives
+//! the buckets that only they touched.
 
 use noctua_selection::{Fit, Misfit, Reading};
 use noctua_sql::{
-    Error,
+    Error, TableName,
     ast::{Expr, Item, Query, Relation, Select},
 };
 use noctua_time::METRIC_TIME;
@@ -35,7 +38,10 @@ pub(crate) fn serve<'m>(
     joined: &mut Joined<'m>,
     cx: &Context<'m>,
 ) -> Result<()> {
-    let Reading { table, contents, stored, live } = reading;
+    let Reading { table, contents, stored, live, appended } = reading;
+    let files = reading.appended_table();
+    let appended = appended.as_ref().filter(|_| cx.schemas.contains_key(&files));
+    let (stored, live) = appended.map_or((stored, live), |it| (&it.stored, &it.live));
     let source = scan.source;
     let refuse = |why: &dyn std::fmt::Display| {
         Error::invalid(format!("{table} cannot serve `{}`: {why}", source.name))
@@ -59,6 +65,11 @@ pub(crate) fn serve<'m>(
     let filter = need.axis.condition(&Expr::qualified(STORED, METRIC_TIME), stored);
     let mut parts =
         vec![Query::from(Select { filter, ..Select::of(items, Relation::table(table, STORED)) })];
+    if appended.is_some() {
+        let mut part = super::rows(contents, is_read, stored, source, joined, cx)?;
+        take_events_from(&files, &mut part).ok_or_else(|| refuse(&"its source is no one table"))?;
+        parts.push(part.into());
+    }
     if !live.is_empty() {
         parts.push(super::rows(contents, is_read, live, source, joined, cx)?.into());
     }
@@ -74,4 +85,19 @@ pub(crate) fn serve<'m>(
     }
     select.from = Some(from);
     Ok(())
+}
+
+/// Puts `table` in place of the one that `select` starts from, through its joins and subqueries.
+fn take_events_from(table: &TableName, select: &mut Select) -> Option<()> {
+    let mut from = select.from.as_mut()?;
+    loop {
+        from = match from {
+            Relation::Join(join) => &mut join.left,
+            Relation::Subquery { query, .. } => query.first_select_mut().from.as_mut()?,
+            Relation::Table { name, alias } => {
+                *from = Relation::table(table, &alias.as_ref().or(name.last())?.text);
+                return Some(());
+            }
+        };
+    }
 }

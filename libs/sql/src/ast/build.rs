@@ -1,9 +1,16 @@
 //! Ways to make expressions.
 
+use std::{cell::RefCell, collections::HashMap};
+
 use super::{
     Aggregate, BinaryOp, Expr, ExprKind, Ident, Literal, OrderBy, Truth, Window, WindowFunction,
 };
 use crate::{AggregateFunction, Interval, ScalarFunction, Span, Type};
+
+thread_local! {
+    /// Each [form](Expr::form) that has been used, parsed.
+    static FORMS: RefCell<HashMap<&'static str, Expr>> = RefCell::default();
+}
 
 impl ExprKind {
     pub fn at(self, span: Span) -> Expr {
@@ -51,7 +58,9 @@ impl Expr {
     /// A form is Noctua's own text. What users wrote enters it only as a tree.
     pub fn form<const N: usize>(form: &'static str, parts: [Self; N]) -> Self {
         let span = parts.first().map(|first| first.span).unwrap_or_default();
-        let mut expr = crate::parse_expr(form).expect("a form is valid SQL").placed_at(span);
+        let parse = || crate::parse_expr(form).expect("a form is valid SQL");
+        let parsed = FORMS.with_borrow_mut(|forms| forms.entry(form).or_insert_with(parse).clone());
+        let mut expr = parsed.placed_at(span);
         expr.replace(&mut |node| match &node.kind {
             ExprKind::Column { table: None, name } => {
                 parts.get(usize::from(name.text.as_bytes()[0] - b'a')).cloned()

@@ -8,10 +8,9 @@ use super::{
 };
 use crate::{ScalarFunction, Span};
 
-/// The body of `children` and `children_mut`, which differ only in how they borrow.
-macro_rules! children {
-    ($expr:ident, $($borrow:tt)+) => {{
-        let mut all = Vec::new();
+/// The body of `each_child` and `each_child_mut`, which differ only in how they borrow.
+macro_rules! each_child {
+    ($expr:ident, $visit:ident, $($borrow:tt)+) => {
         match $($borrow)+ $expr.kind {
             ExprKind::Literal(_)
             | ExprKind::Column { .. }
@@ -30,68 +29,98 @@ macro_rules! children {
             | ExprKind::Period(_, expr)
             | ExprKind::Extract(_, expr)
             | ExprKind::Sourced(_, expr)
-            | ExprKind::Time(_, expr) => all.push($($borrow)+ **expr),
+            | ExprKind::Time(_, expr) => $visit($($borrow)+ **expr),
             ExprKind::And(list)
             | ExprKind::Or(list)
             | ExprKind::Call(_, list)
-            | ExprKind::Native(_, list) => all.extend(list),
+            | ExprKind::Native(_, list) => list.into_iter().for_each(&mut $visit),
             ExprKind::Binary { left, right, .. }
             | ExprKind::Filter { metrics: left, condition: right } => {
-                all.extend([$($borrow)+ **left, $($borrow)+ **right]);
+                [$($borrow)+ **left, $($borrow)+ **right].into_iter().for_each(&mut $visit);
             }
             ExprKind::Between { expr, low, high, .. } => {
-                all.extend([$($borrow)+ **expr, $($borrow)+ **low, $($borrow)+ **high]);
+                [$($borrow)+ **expr, $($borrow)+ **low, $($borrow)+ **high].into_iter().for_each(&mut $visit);
             }
             ExprKind::InList { expr, list, .. } => {
-                all.push($($borrow)+ **expr);
-                all.extend(list);
+                $visit($($borrow)+ **expr);
+                list.into_iter().for_each(&mut $visit);
             }
             ExprKind::Case(case) => {
-                all.extend($($borrow)+ case.operand);
+                ($($borrow)+ case.operand).into_iter().for_each(&mut $visit);
                 for (when, then) in $($borrow)+ case.branches {
-                    all.extend([when, then]);
+                    [when, then].into_iter().for_each(&mut $visit);
                 }
-                all.extend($($borrow)+ case.otherwise);
+                ($($borrow)+ case.otherwise).into_iter().for_each(&mut $visit);
             }
             ExprKind::Aggregate(aggregate) => {
-                all.extend($($borrow)+ aggregate.args);
-                all.extend($($borrow)+ aggregate.filter);
+                ($($borrow)+ aggregate.args).into_iter().for_each(&mut $visit);
+                ($($borrow)+ aggregate.filter).into_iter().for_each(&mut $visit);
             }
             ExprKind::Window(window) => {
                 match $($borrow)+ window.function {
                     WindowFunction::Aggregate(aggregate) => {
-                        all.extend($($borrow)+ aggregate.args);
-                        all.extend($($borrow)+ aggregate.filter);
+                        ($($borrow)+ aggregate.args).into_iter().for_each(&mut $visit);
+                        ($($borrow)+ aggregate.filter).into_iter().for_each(&mut $visit);
                     }
-                    WindowFunction::Ranking(_, args) => all.extend(args),
+                    WindowFunction::Ranking(_, args) => args.into_iter().for_each(&mut $visit),
                 }
-                all.extend($($borrow)+ window.partition_by);
+                ($($borrow)+ window.partition_by).into_iter().for_each(&mut $visit);
                 for order in $($borrow)+ window.order_by {
-                    all.push($($borrow)+ order.expr);
+                    $visit($($borrow)+ order.expr);
                 }
             }
         }
-        all
-    }};
+    };
 }
 
 impl Expr {
+    fn each_child<'a>(&'a self, mut visit: impl FnMut(&'a Self)) {
+        each_child!(self, visit, &);
+    }
+
+    fn each_child_mut<'a>(&'a mut self, mut visit: impl FnMut(&'a mut Self)) {
+        each_child!(self, visit, &mut);
+    }
+
+    /// Stops visiting at the first error.
+    fn try_each_child<E>(
+        &mut self,
+        mut visit: impl FnMut(&mut Self) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut failure = None;
+        self.each_child_mut(|child| {
+            if failure.is_none()
+                && let Err(error) = visit(child)
+            {
+                failure = Some(error);
+            }
+        });
+        failure.map_or(Ok(()), Err)
+    }
+
     /// The expressions directly inside this one.
     pub fn children(&self) -> Vec<&Self> {
-        children!(self, &)
+        let mut all = Vec::new();
+        self.each_child(|child| all.push(child));
+        all
     }
 
     /// The expressions directly inside this one.
     pub fn children_mut(&mut self) -> Vec<&mut Self> {
-        children!(self, &mut)
+        let mut all = Vec::new();
+        self.each_child_mut(|child| all.push(child));
+        all
     }
 
     /// This expression and all inside it, each before its children.
     pub fn nodes(&self) -> impl Iterator<Item = &Self> {
-        let mut pending = vec![self];
+        // Most expressions are leaves, for which this allocates nothing.
+        let (mut root, mut pending) = (Some(self), Vec::new());
         std::iter::from_fn(move || {
-            let next = pending.pop()?;
-            pending.extend(next.children().into_iter().rev());
+            let next = root.take().or_else(|| pending.pop())?;
+            let siblings = pending.len();
+            next.each_child(|child| pending.push(child));
+            pending[siblings..].reverse();
             Some(next)
         })
     }
@@ -103,7 +132,9 @@ impl Expr {
 
     /// The number of levels, counting this one.
     pub fn height(&self) -> usize {
-        1 + self.children().into_iter().map(Self::height).max().unwrap_or(0)
+        let mut below = 0;
+        self.each_child(|child| below = child.height().max(below));
+        1 + below
     }
 
     /// Offers each node to `replace`, outermost first. What it returns takes the node's place,
@@ -114,7 +145,7 @@ impl Expr {
     ) -> Result<(), E> {
         match replace(self)? {
             Some(replacement) => *self = replacement,
-            None => self.children_mut().into_iter().try_for_each(|c| c.substitute(replace))?,
+            None => self.try_each_child(|child| child.substitute(replace))?,
         }
         Ok(())
     }
@@ -130,7 +161,7 @@ impl Expr {
         let mut pending = vec![&mut self];
         while let Some(node) = pending.pop() {
             node.span = span;
-            pending.extend(node.children_mut());
+            node.each_child_mut(|child| pending.push(child));
         }
         self
     }
@@ -149,7 +180,7 @@ impl Expr {
         if let Some(query) = self.query_mut() {
             query.each_select(visit)?;
         }
-        self.children_mut().into_iter().try_for_each(|child| child.each_select(visit))
+        self.try_each_child(|child| child.each_select(visit))
     }
 }
 

@@ -6,7 +6,7 @@ use arrow::array::AsArray;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, TimeUnit, TimestampMicrosecondType};
 use futures::TryStreamExt;
-use noctua_datasets::times_of;
+use noctua_datasets::restated;
 use noctua_lake::{Change, Pin};
 use noctua_pipeline::{Bound, Error};
 use noctua_rewrite::changed_buckets;
@@ -29,11 +29,8 @@ impl Planner<'_> {
         let design = self.recipe.design;
         let (own, joined): (Vec<&Change>, Vec<_>) = (changes.iter())
             .partition(|change| Some(&change.pin().name) == design.events.table.as_ref());
-        let mut stale = match (own.first(), &design.events.time_column) {
-            (Some(change), Some(column)) => times_of(column, &change.restated(&column.name)?),
-            (Some(change), None) if !change.restatements().is_empty() => TimeSet::everything(),
-            _ => TimeSet::default(),
-        };
+        let restated = own.first().map(|change| restated(&design.events, change));
+        let mut stale = restated.transpose()?.unwrap_or_default();
         if !joined.is_empty() && stale != TimeSet::everything() {
             let rejoined = match self.rejoined(own.first().copied(), &joined).await {
                 // Values of some types cannot be compared, and earlier rows may no longer compute.

@@ -1,0 +1,1 @@
+"""From a request to SQL: Noctua beside MetricFlow and Cube."""
