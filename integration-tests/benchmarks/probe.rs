@@ -17,9 +17,13 @@ use noctua_runtime::Project;
 use noctua_sql::{Dialect, Schemas, TableSchema};
 use serde_json::json;
 use tonic::transport::Endpoint;
+use tonic_health::pb::HealthCheckRequest;
+use tonic_health::pb::health_client::HealthClient;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const EMPTY_CALLS: usize = 2000;
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
@@ -43,7 +47,14 @@ async fn compile(project: &str, url: &str) -> Result<String> {
     assert_eq!(reading.faults, []);
 
     let shapes: BTreeMap<String, Vec<String>> = serde_json::from_reader(io::stdin())?;
-    let mut gateway = GatewayServiceClient::new(Endpoint::new(url.to_owned())?.connect().await?);
+    let channel = Endpoint::new(url.to_owned())?.connect().await?;
+    let (mut health, mut empty_calls) = (HealthClient::new(channel.clone()), Vec::new());
+    for _ in 0..EMPTY_CALLS {
+        let clock = Instant::now();
+        health.check(HealthCheckRequest::default()).await?;
+        empty_calls.push(clock.elapsed().as_secs_f64());
+    }
+    let mut gateway = GatewayServiceClient::new(channel);
     let mut results = BTreeMap::new();
     for (shape, queries) in shapes {
         let explain = v1::ExplainRequest { sql: queries[0].clone(), ..Default::default() };
@@ -52,13 +63,17 @@ async fn compile(project: &str, url: &str) -> Result<String> {
             let name = pin.table.ok_or("a pin has no table")?.into();
             schemas.insert(name, TableSchema { columns: try_all(pin.columns)? });
         }
-        let (mut here, mut served, mut sql) = (Vec::new(), Vec::new(), String::new());
+        let bind = |query, dialect| {
+            let request = Request::new(query, &schemas, SystemTime::now().into());
+            noctua_rewrite::bind(&reading.model, &request, dialect)
+        };
+        let (mut here, mut served) = (Vec::new(), Vec::new());
         for query in &queries {
             let clock = Instant::now();
-            let request = Request::new(query, &schemas, SystemTime::now().into());
-            sql = noctua_rewrite::bind(&reading.model, &request, Dialect::DuckDb)?.sql;
+            bind(query, Dialect::DataFusion)?;
             here.push(clock.elapsed().as_secs_f64());
         }
+        let sql = bind(queries.last().ok_or("no query")?, Dialect::DuckDb)?.sql;
         for query in queries {
             let clock = Instant::now();
             gateway.compile(v1::CompileRequest { sql: query, ..Default::default() }).await?;
@@ -66,7 +81,10 @@ async fn compile(project: &str, url: &str) -> Result<String> {
         }
         results.insert(shape, json!({"seconds": here, "served": served, "sql": sql}));
     }
-    Ok(json!({"load_seconds": load_seconds, "peak_mb": peak_mb, "shapes": results}).to_string())
+    let results = json!({
+        "load_seconds": load_seconds, "peak_mb": peak_mb, "shapes": results, "empty_calls": empty_calls,
+    });
+    Ok(results.to_string())
 }
 
 fn peak_mb() -> Result<f64> {

@@ -94,6 +94,7 @@ def run(report: Report) -> None:
     heads = ["MetricFlow", "Cube", "Noctua", "by gRPC", "large model", "large, by gRPC"]
     lines = [(shape, *figures) for shape, figures in times.items()]
     table("Compiling, in milliseconds", ["Shape", *heads], lines)
+    print(f"\nA gRPC call that does nothing takes {typical(small['empty_calls']):.2f} ms.")
 
     def ratios(a: str, b: str) -> list[float]:
         return [it[heads.index(a)] / it[heads.index(b)] for it in times.values()]

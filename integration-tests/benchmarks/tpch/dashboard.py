@@ -16,7 +16,7 @@ from .warehouse import TABLES, Warehouse
 from .workload import Query
 
 LEARNED, MEASURED = workload.sample(1, 1000), workload.sample(2, 150)
-# The scale that the targets are for.
+# The scale that the targets for speed-up are for.
 JUDGED = 10
 # A gateway checks each joined table's key once for each snapshot. That is not a query's own cost.
 EVERY_JOIN = """SELECT @sale.customer.nation.region.name, part__maker, supplier__name, AGG(units)
@@ -79,6 +79,8 @@ def measure(scale: float) -> tuple[dict[str, Runs], float, float]:
         budget = f"{source_bytes // 10}B"
         project.ok("denormalize", "--apply", NOCTUA_DENORMALIZE_BUDGET=budget)
         build_seconds = time.perf_counter() - start
+        listed = project.json("list", "datasets")
+        stored = sum(row[listed["columns"].index("bytes")] for row in listed["rows"])
         ways = {
             "DuckDB": on_peer(engines.duck(files())),
             "DataFusion": on_peer(engines.fusion(files(), project.folder)),
@@ -89,7 +91,7 @@ def measure(scale: float) -> tuple[dict[str, Runs], float, float]:
             warehouse.deliver("late", project)
             ways["Noctua, late"] = on_noctua(gateway, "auto")
         ways["DuckDB, late"] = on_peer(engines.duck(files()))
-    return ways, build_seconds, warehouse.dataset_bytes() / source_bytes
+    return ways, build_seconds, stored / source_bytes
 
 
 def summary(runs: Runs) -> list[Cell]:
@@ -133,8 +135,8 @@ def run(report: Report, scales: list[float]) -> None:
         medians = {way: median(it[q].ms for q in MEASURED) for way, it in ways.items()}
         fresh, live = medians["Noctua"], ways["Noctua, live"]
         for way, limit in [("Noctua, live", 50), ("DuckDB", 20)]:
-            limit *= scale == JUDGED
-            report.at_least(f"{name}: {way} / Noctua", medians[way] / fresh, limit)
+            if scale == JUDGED:
+                report.at_least(f"{name}: {way} / Noctua", medians[way] / fresh, limit)
         report.at_most(f"{name}: late / fresh", medians["Noctua, late"] / fresh, 3)
         for peer, most in [("DataFusion", 1.1), ("DuckDB", 1.5)]:
             ratio = geometric_mean(live[q].ms / ways[peer][q].ms for q in live)

@@ -18,7 +18,7 @@ def duck(files: Files) -> Engine:
     for table, paths in files.items():
         names = list(map(str, paths))
         database.read_parquet(names, hive_partitioning=False).create_view(table)
-    return lambda sql: [database.execute(sql).to_arrow_table()]
+    return lambda sql: [database.sql(sql).to_arrow_table()]
 
 
 def fusion(files: Files, folder: Path) -> Engine:

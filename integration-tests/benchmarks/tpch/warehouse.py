@@ -96,10 +96,6 @@ class Warehouse:
     def source_bytes(self) -> int:
         return sum(it.stat().st_size for table in TABLES for it in self.files(table))
 
-    def dataset_bytes(self) -> int:
-        files = (self.lake / "noctua_datasets").rglob("*.parquet")
-        return sum(file.stat().st_size for file in files)
-
     @contextmanager
     def project(self) -> Iterator[Project]:
         """A new one on these tables, with no history."""

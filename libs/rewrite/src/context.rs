@@ -118,7 +118,7 @@ impl<'m> Context<'m> {
 
 /// The terms in something that holds queries, which its text tells near enough.
 fn weight(sql: &impl ToString) -> usize {
-    sql.to_string().split_whitespace().count()
+    sql.to_string().split_ascii_whitespace().count()
 }
 
 pub(crate) fn check_height(expr: &Expr) -> Result<()> {

@@ -21,7 +21,7 @@ use tower::{BoxError, Service, service_fn};
 use tracing::{info, warn};
 
 use crate::edge::{self, Request, Response};
-use crate::{Error, Gate, Stopping, gate, monitor, stop_signals};
+use crate::{Error, Gate, Link, Stopping, gate, monitor, stop_signals};
 
 /// How long running calls get to finish: under the 30 seconds that orchestrators allow.
 const DRAIN: Duration = Duration::from_secs(25);
@@ -93,6 +93,12 @@ impl Server {
     pub fn in_memory(self) -> Channel {
         let (routes, gate) = (self.routes.prepare(), self.gate);
         piped(move |request| edge::pass(routes.clone(), gate.clone(), request))
+    }
+
+    /// As [`Self::in_memory`], by plain calls. They run in the caller's task.
+    pub fn linked(self) -> Link {
+        let (routes, gate) = (self.routes.prepare(), self.gate);
+        Link::new(move |request| edge::pass(routes.clone(), gate.clone(), request))
     }
 
     /// Serves on a port, with health and reflection, until SIGTERM or ctrl-c, and then lets running

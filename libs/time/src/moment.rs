@@ -117,6 +117,10 @@ pub enum Written {
 impl Written {
     /// Reads `2024-01-31`, with or without a time of day, and that with or without an offset.
     pub fn read(text: &str) -> Option<Self> {
+        // The commonest by far, and rules read the same one many times.
+        if let Some(day) = plain_date(text) {
+            return Some(Self::Date(NaiveDateTime::from(day).into()));
+        }
         let text = text.trim().to_uppercase().replace("UTC", "Z").replacen('T', " ", 1);
         // chrono would read `01-02-03` as a date in the year 1.
         text.split_once('-').filter(|(year, _)| year.len() == 4 && *year != "0000")?;
@@ -131,6 +135,16 @@ impl Written {
             Some(Self::Date(NaiveDateTime::from(day).into()))
         }
     }
+}
+
+/// Just `YYYY-MM-DD`.
+fn plain_date(text: &str) -> Option<NaiveDate> {
+    let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = text.as_bytes() else { return None };
+    let number = |digits: &[u8]| {
+        digits.iter().try_fold(0, |sum, &digit| Some(sum * 10 + char::from(digit).to_digit(10)?))
+    };
+    let year = i32::try_from(number(&[y1, y2, y3, y4])?).ok().filter(|year| *year > 0)?;
+    NaiveDate::from_ymd_opt(year, number(&[m1, m2])?, number(&[d1, d2])?)
 }
 
 /// ISO 8601, which [`Written::read`] reads back.

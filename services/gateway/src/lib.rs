@@ -31,7 +31,7 @@ use noctua_api::{Error, ErrorKind, MAX_MESSAGE_BYTES};
 use noctua_engine::Engine;
 use noctua_history::Recorder;
 use noctua_lake::Lake;
-use noctua_runtime::{Limits, Models, Project};
+use noctua_runtime::{Limits, Link, Models, Project};
 use tokio::sync::Semaphore;
 
 use crate::cache::Results;
@@ -45,13 +45,13 @@ pub use crate::protocols::Protocols;
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7420";
 
 /// The gateway, to add to a [`noctua_runtime::Server`]. With no recorder, it keeps no history.
-pub fn service(
+pub fn service<C: Into<Link>>(
     project: &Project,
     models: Models,
     lake: Lake,
-    peers: Peers,
+    Peers { rewriter, source_selector }: Peers<C>,
     recorder: Option<Recorder>,
-) -> Result<GatewayServiceServer<impl GatewayService + use<>>, Error> {
+) -> Result<GatewayServiceServer<impl GatewayService + use<C>>, Error> {
     let config = project.config();
     let spill_dir = project.folder().join(&config.engine.spill_dir);
     let gateway = Gateway {
@@ -66,7 +66,7 @@ pub fn service(
         spill_dir,
         models,
         lake,
-        peers,
+        peers: Peers { rewriter: rewriter.into(), source_selector: source_selector.into() },
         recorder,
     };
     Ok(GatewayServiceServer::new(gateway).max_decoding_message_size(MAX_MESSAGE_BYTES))
@@ -75,7 +75,7 @@ pub fn service(
 struct Gateway {
     models: Models,
     lake: Lake,
-    peers: Peers,
+    peers: Peers<Link>,
     recorder: Option<Recorder>,
     engine: Arc<dyn Engine>,
     limits: Limits,

@@ -36,8 +36,8 @@ fn main() -> ExitCode {
     let Args { options, protocols, rewriter, source_selector, ingester } = Args::parse();
     options.serve_with_gate(async |project, models, gate| {
         let peers = Peers {
-            rewriter: project.connect(&rewriter)?,
-            source_selector: project.connect(&source_selector)?,
+            rewriter: project.link(&rewriter)?,
+            source_selector: project.link(&source_selector)?,
         };
         let recorder = Recorder::start(project, project.connect(&ingester)?);
         let lake = project.open_lake().await?;

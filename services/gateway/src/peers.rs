@@ -8,24 +8,24 @@ use noctua_api::{
 use noctua_lake::Pin;
 use noctua_model::Viewer;
 use noctua_rewrite::{Outcome, Physical, Request};
-use noctua_runtime::Deadline;
+use noctua_runtime::{Deadline, Link};
 use noctua_sql::Dialect;
 use noctua_time::Moment;
 use tonic::transport::Channel;
 use tonic::{Response, Status};
 
-/// Channels to the services that the gateway calls.
+/// The ways to the services that the gateway calls: channels, or [`Link`]s.
 #[derive(Clone, Debug)]
-pub struct Peers {
+pub struct Peers<C = Channel> {
     /// Serves `noctua.v1.RewriterService`.
-    pub rewriter: Channel,
+    pub rewriter: C,
     /// Serves `noctua.v1.SourceSelectorService`.
-    pub source_selector: Channel,
+    pub source_selector: C,
 }
 
 /// The peers, as one attempt at a query calls them: about one model and one caller, and by one deadline.
 pub(crate) struct Calls<'a> {
-    pub(crate) peers: &'a Peers,
+    pub(crate) peers: &'a Peers<Link>,
     pub(crate) model_version: &'a str,
     pub(crate) viewer: Option<&'a Viewer>,
     pub(crate) deadline: Deadline,
@@ -75,12 +75,12 @@ impl Calls<'_> {
         reply("rewriter", self.rewriter().bind(self.deadline.request(request)).await)
     }
 
-    fn selector(&self) -> SourceSelectorServiceClient<Channel> {
+    fn selector(&self) -> SourceSelectorServiceClient<Link> {
         SourceSelectorServiceClient::new(self.peers.source_selector.clone())
             .max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
-    fn rewriter(&self) -> RewriterServiceClient<Channel> {
+    fn rewriter(&self) -> RewriterServiceClient<Link> {
         RewriterServiceClient::new(self.peers.rewriter.clone())
             .max_decoding_message_size(MAX_MESSAGE_BYTES)
     }

@@ -159,10 +159,10 @@ pub(crate) async fn embed(
     let peers = Server::new()
         .with(noctua_rewriter::service(models.clone()))
         .with(noctua_source_selector::service(project, models.clone(), lake.clone()));
-    let channel = peers.clone().in_memory();
-    let channels = Peers { rewriter: channel.clone(), source_selector: channel };
+    let link = peers.clone().linked();
+    let links = Peers { rewriter: link.clone(), source_selector: link };
     let recorder = Some(target.embedded_history(project).recorder.clone());
-    let gateway = noctua_gateway::service(project, models.clone(), lake, channels, recorder)
+    let gateway = noctua_gateway::service(project, models.clone(), lake, links, recorder)
         .map_err(Failure::new)?;
     Ok(Embedded { peers, gateway, models })
 }

@@ -1,5 +1,6 @@
 //! DataFusion, in this process.
 
+mod days;
 mod failure;
 mod frames;
 mod functions;
@@ -115,6 +116,7 @@ async fn start(session: &SessionState, sql: &str) -> Result<Batches, Error> {
     yield_now().await;
 
     let plan = session.optimize(&plan).and_then(partitions::by_columns).map_err(failure::of)?;
+    let plan = days::once_a_day(plan, session).map_err(failure::of)?;
     yield_now().await;
 
     let plan =

@@ -71,7 +71,7 @@ impl FunctionRewrite for CutDeepExpressions {
 }
 
 /// Whether the node's value depends on nothing but its operands.
-fn is_pure(node: &Expr) -> bool {
+pub(super) fn is_pure(node: &Expr) -> bool {
     match node {
         Expr::ScalarFunction(call) => call.func.signature().volatility == Volatility::Immutable,
         Expr::Literal(..)

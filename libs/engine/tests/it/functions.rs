@@ -34,3 +34,23 @@ fn a_window_is_partitioned_by_what_a_filter_fixes() {
         "SELECT n, sum(n) OVER (PARTITION BY upper(s), n % 2) FROM db.t WHERE s = 'a' ORDER BY 1";
     Harness::new().check(sql, &table.pin(), "1,4 2,2 3,4");
 }
+
+#[test]
+fn a_key_that_depends_on_a_date_is_each_rows_own() {
+    let mut table = Table::new(&[(1, "d", "date")]);
+    table.append(&["2024-01-30 2024-01-31 2024-02-02"; 20].join(" "));
+    table.append("- 2024-01-31");
+    let (engine, pin) = (Harness::new(), table.pin());
+    let check = |key: &str, expected| {
+        engine.check(
+            &format!("SELECT {key}, count(*) FROM db.t GROUP BY 1 ORDER BY 1"),
+            &pin,
+            expected,
+        );
+    };
+    let later = "CAST(CAST(d AS TIMESTAMP) + INTERVAL '1 month' AS DATE)";
+    check(later, "2024-02-29,41 2024-03-02,20 -,1");
+    check("CASE WHEN d IS NULL THEN 0 WHEN d < DATE '2024-02-01' THEN 1 END", "0,1 1,41 -,20");
+    // It would fail on February 1, which no row has.
+    check("2 / (CAST(d AS INT) - 19754)", "-2,21 -1,20 2,20 -,1");
+}

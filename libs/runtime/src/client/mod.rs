@@ -10,7 +10,8 @@ use std::sync::Arc;
 use std::{env, iter};
 
 use bytes::Bytes;
-use futures::StreamExt;
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt};
 use http::header::{AUTHORIZATION, HeaderValue};
 use http::request::Parts;
 use http_body::Frame;
@@ -24,7 +25,7 @@ use tower::ServiceExt;
 use self::replicas::Replicas;
 use crate::edge::{Request, Response, code_in};
 use crate::server::piped;
-use crate::{Config, Error, Project, Tls};
+use crate::{Config, Error, Link, Project, Tls};
 
 /// The methods that must not run twice. Every other reads, or knows a repeat by its id.
 const ONCE_ONLY: [&str; 2] = ["/Capture", "/ResetCheckpoints"];
@@ -42,23 +43,31 @@ pub fn connect(address: &str) -> Result<Channel, Error> {
             config.apply(variable, &value.to_string_lossy())?;
         }
     }
-    relayed(address, config.tls)
+    relayed(address, config.tls).map(piped)
 }
 
 impl Project {
     /// As [`connect`], with the project's `tls`.
     pub fn connect(&self, address: &str) -> Result<Channel, Error> {
-        relayed(address, self.config().tls.within(self.folder()))
+        relayed(address, self.config().tls.within(self.folder())).map(piped)
+    }
+
+    /// As [`Self::connect`], for calls that are many and short.
+    pub fn link(&self, address: &str) -> Result<Link, Error> {
+        relayed(address, self.config().tls.within(self.folder())).map(Link::new)
     }
 }
 
-fn relayed(address: &str, tls: Tls) -> Result<Channel, Error> {
+fn relayed(
+    address: &str,
+    tls: Tls,
+) -> Result<impl Fn(Request) -> BoxFuture<'static, Response> + Clone + use<>, Error> {
     let relay =
         Arc::new(Relay { replicas: Replicas::new(address, tls)?, credential: credential()? });
-    Ok(piped(move |request| {
+    Ok(move |request| {
         let relay = relay.clone();
-        async move { relay.call(request).await.unwrap_or_else(Status::into_http) }
-    }))
+        async move { relay.call(request).await.unwrap_or_else(Status::into_http) }.boxed()
+    })
 }
 
 fn credential() -> Result<Option<HeaderValue>, Error> {

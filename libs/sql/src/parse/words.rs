@@ -2,56 +2,57 @@
 
 /// Whether a lower-case word is reserved. `user`, `date`, `month` and most other keywords are not.
 pub(crate) fn is_reserved(word: &str) -> bool {
-    const GRAMMAR: &[&str] = &[
-        "all",
-        "and",
-        "as",
-        "asc",
-        "between",
-        "case",
-        "cast",
-        "cross",
-        "current_date",
-        "current_timestamp",
-        "desc",
-        "distinct",
-        "else",
-        "end",
-        "except",
-        "false",
-        "fetch",
-        "from",
-        "full",
-        "group",
-        "having",
-        "ilike",
-        "in",
-        "inner",
-        "intersect",
-        "is",
-        "join",
-        "left",
-        "like",
-        "limit",
-        "not",
-        "null",
-        "offset",
-        "on",
-        "or",
-        "order",
-        "qualify",
-        "right",
-        "select",
-        "then",
-        "true",
-        "union",
-        "using",
-        "when",
-        "where",
-        "window",
-        "with",
-    ];
-    GRAMMAR.binary_search(&word).is_ok() || unsupported(word).is_some()
+    let is_grammar = matches!(
+        word,
+        "all"
+            | "and"
+            | "as"
+            | "asc"
+            | "between"
+            | "case"
+            | "cast"
+            | "cross"
+            | "current_date"
+            | "current_timestamp"
+            | "desc"
+            | "distinct"
+            | "else"
+            | "end"
+            | "except"
+            | "false"
+            | "fetch"
+            | "from"
+            | "full"
+            | "group"
+            | "having"
+            | "ilike"
+            | "in"
+            | "inner"
+            | "intersect"
+            | "is"
+            | "join"
+            | "left"
+            | "like"
+            | "limit"
+            | "not"
+            | "null"
+            | "offset"
+            | "on"
+            | "or"
+            | "order"
+            | "qualify"
+            | "right"
+            | "select"
+            | "then"
+            | "true"
+            | "union"
+            | "using"
+            | "when"
+            | "where"
+            | "window"
+            | "with"
+    );
+    is_grammar || unsupported(word).is_some()
 }
 
 /// The feature that a word begins in other dialects. Such a word is reserved so that it is

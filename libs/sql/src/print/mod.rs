@@ -85,11 +85,10 @@ impl Printer {
 
     fn quoted(&mut self, text: &str, quote: char) {
         self.out.push(quote);
-        for c in text.chars() {
-            if c == quote {
-                self.out.push(quote);
-            }
-            self.out.push(c);
+        if text.bytes().any(|byte| char::from(byte) == quote) {
+            self.out.push_str(&text.replace(quote, &String::from_iter([quote; 2])));
+        } else {
+            self.out.push_str(text);
         }
         self.out.push(quote);
     }
