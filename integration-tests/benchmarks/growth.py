@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import duckdb
 from harness import rpc
@@ -73,7 +73,8 @@ def measure(size: Size) -> tuple[Cost, bool]:
     with TemporaryDirectory() as folder, Project(Path(folder)) as project:
         project.write("model/tv.yaml", MODEL)
         file = project.folder / "plays.parquet"
-        plays = duckdb.sql(f"""
+        database = duckdb.connect().execute("SET enable_progress_bar = false")
+        plays = database.sql(f"""
             SELECT DATE '2000-01-01' + (i * {size.days} // {size.rows})::INT AS day,
                    i AS id, hash(i) % 100 AS title, (i % 31)::INT AS seconds
             FROM range({size.rows}) t(i)""")
@@ -83,7 +84,9 @@ def measure(size: Size) -> tuple[Cost, bool]:
         refresh = spent(project, "refresh")
         with serving(project) as gateway:
             answer = gateway.ask(request(QUERY, "rollup")).rows()
-            select = rpc.dial(gateway.url).unary_unary("/noctua.v1.GatewayService/Compile")
+            select: Any = rpc.dial(gateway.url).unary_unary(
+                "/noctua.v1.GatewayService/Compile"
+            )
             message, seconds = rpc.encode("Compile", {"sql": QUERY}), []
             for _ in range(1000):
                 start = time.perf_counter()
@@ -91,7 +94,9 @@ def measure(size: Size) -> tuple[Cost, bool]:
                 seconds.append(time.perf_counter() - start)
     expected = plays.aggregate(f"title, SUM(seconds) * {size.loads}").fetchall()
     load_cost = median(it for it, _ in loads[-10:]), max(mb for _, mb in loads)
-    return Cost(*load_cost, *refresh, median(seconds) * 1e3), rows.agree(answer, expected)
+    return Cost(*load_cost, *refresh, median(seconds) * 1e3), rows.agree(
+        answer, expected
+    )
 
 
 def run(report: Report) -> None:
@@ -100,7 +105,9 @@ def run(report: Report) -> None:
         (small, is_right), (large, is_right_too) = map(measure, sizes)
         wrong += (not is_right) + (not is_right_too)
         for size, cost in zip(sizes, (small, large), strict=True):
-            lines.append((size.rows * size.loads, size.days * size.loads, size.loads, *cost))
+            lines.append(
+                (size.rows * size.loads, size.days * size.loads, size.loads, *cost)
+            )
         times = Cost(*(b / a for a, b in zip(small, large, strict=True)))
         title = f"growth: 10 times the {name}"
         report.at_most(f"{title}, a load's time", times.load_seconds, 10 * NOISE)

@@ -38,6 +38,6 @@ class Report:
 
     def finish(self) -> int:
         """Prints every target, and gives the exit status."""
-        rows = [(*row, "met" if met else "MISSED") for *row, met in self.targets]
+        rows = [(*row[:3], "met" if row[3] else "MISSED") for row in self.targets]
         table("Targets", ["What", "Figure", "Target", ""], rows)
         return int(not all(met for *_, met in self.targets))

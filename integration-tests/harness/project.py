@@ -47,7 +47,12 @@ class Service:
 class Project:
     """Its servers are killed when its `with` ends."""
 
-    def __init__(self, folder: Path, variables: Mapping[str, str] | None = None, timeout: float = 300):
+    def __init__(
+        self,
+        folder: Path,
+        variables: Mapping[str, str] | None = None,
+        timeout: float = 300,
+    ):
         own = ("NOCTUA_", "OTEL_")
         env = {name: it for name, it in os.environ.items() if not name.startswith(own)}
         self.folder, self.env = folder, env | dict(variables or {})

@@ -12,7 +12,7 @@ import duckdb
 from harness.project import Project
 
 from .. import programs, rows
-from ..report import Report, table
+from ..report import Cell, Report, table
 from . import large, peers
 from .shapes import FIRST_DAY, LAST_DAY, MONTH, SHAPES
 
@@ -78,7 +78,10 @@ def run(report: Report) -> None:
             shop.table(f"shop.{name}").write_parquet(str(file))
             project.ok("load", f"shop.{name}", file)
         project.write("model/shop.yaml", (peers.HERE / "noctua.yaml").read_text())
-        flow, cube = peers.metricflow(values(60)), peers.cube(values(2000), Path(folder))
+        flow, cube = (
+            peers.metricflow(values(60)),
+            peers.cube(values(2000), Path(folder)),
+        )
         small = noctua(project)
         large.write(project)
         big = noctua(project)
@@ -87,14 +90,18 @@ def run(report: Report) -> None:
     for shape in SHAPES:
         ours = [(it["shapes"][shape]) for it in (small, big)]
         times[shape] = [typical(peer[shape]["seconds"]) for peer in (flow, cube)]
-        times[shape] += [typical(it[way]) for it in ours for way in ("seconds", "served")]
+        times[shape] += [
+            typical(it[way]) for it in ours for way in ("seconds", "served")
+        ]
         expected = answer(shop, shape, small["shapes"])
         for other in (flow, cube, big["shapes"]):
             wrong += not rows.agree(expected, answer(shop, shape, other))
     heads = ["MetricFlow", "Cube", "Noctua", "by gRPC", "large model", "large, by gRPC"]
-    lines = [(shape, *figures) for shape, figures in times.items()]
+    lines: list[list[Cell]] = [[shape, *figures] for shape, figures in times.items()]
     table("Compiling, in milliseconds", ["Shape", *heads], lines)
-    print(f"\nA gRPC call that does nothing takes {typical(small['empty_calls']):.2f} ms.")
+    print(
+        f"\nA gRPC call that does nothing takes {typical(small['empty_calls']):.2f} ms."
+    )
 
     def ratios(a: str, b: str) -> list[float]:
         return [it[heads.index(a)] / it[heads.index(b)] for it in times.values()]

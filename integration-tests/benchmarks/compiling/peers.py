@@ -1,5 +1,8 @@
 """MetricFlow and Cube, each compiling every shape with each of some values."""
 
+# MetricFlow is installed only where the benchmarks run.
+# mypy: disable-error-code="import-not-found"
+
 import json
 import subprocess
 import time

@@ -12,7 +12,9 @@ from .workload import statements
 
 
 def published(number: str) -> list[list[str]]:
-    text = subprocess.check_output([programs.bench("probe"), "answer", number], text=True)
+    text = subprocess.check_output(
+        [programs.bench("probe"), "answer", number], text=True
+    )
     _heads, *lines = text.strip().splitlines()
     return [[cell.strip() for cell in line.split("|")] for line in lines]
 
@@ -31,7 +33,9 @@ def run(report: Report) -> None:
         for number, [sql] in statements("answers.sql").items():
             rows = gateway.ask(request(sql)).rows()
             ours = [list(map(as_published, row)) for row in rows]
-            lines.append((number, len(rows), "yes" if ours == published(number) else "NO"))
+            lines.append(
+                (number, len(rows), "yes" if ours == published(number) else "NO")
+            )
     table("TPC-H's answers", ["Query", "Rows", "As published"], lines)
     wrong = sum(verdict != "yes" for *_, verdict in lines)
     report.at_most("answers: queries that differ", wrong, 0)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import datafusion
+import datafusion  # type: ignore[import-not-found]
 import duckdb
 
 Files = Mapping[str, Sequence[Path]]
@@ -14,7 +14,9 @@ Engine = Callable[[str], list[Any]]
 
 def duck(files: Files) -> Engine:
     database = duckdb.connect()
-    database.execute("SET parquet_metadata_cache = true; SET enable_progress_bar = false")
+    database.execute(
+        "SET parquet_metadata_cache = true; SET enable_progress_bar = false"
+    )
     for table, paths in files.items():
         names = list(map(str, paths))
         database.read_parquet(names, hive_partitioning=False).create_view(table)

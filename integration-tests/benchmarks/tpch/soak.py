@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from random import Random
 from statistics import median
+from typing import Any
 
 import duckdb
 import grpc
@@ -68,7 +69,7 @@ class Soak:
         address = self.gateway.url.split("://")[1]
         own_connection = [("grpc.use_local_subchannel_pool", 1)]
         async with grpc.aio.insecure_channel(address, own_connection) as channel:
-            ask = channel.unary_stream(QUERY)
+            ask: Any = channel.unary_stream(QUERY)
             while (start := time.monotonic()) < self.end:
                 query = chance.randrange(len(QUERIES))
                 try:
@@ -113,7 +114,9 @@ class Soak:
             oracle = engines.duck(files | {"lineitem": self.files[snapshot]})
             expected = [rows.of_arrow(oracle(query.by_hand)) for query in QUERIES]
             for query, answer, count in answers:
-                verdicts["wrong"] += count * (not rows.agree(answer.rows(), expected[query]))
+                verdicts["wrong"] += count * (
+                    not rows.agree(answer.rows(), expected[query])
+                )
                 verdicts["served"] += count * answer.is_served()
                 sources = answer.part(0).header.sources
                 verdicts["hybrid"] += count * any(source.hybrid for source in sources)
@@ -146,4 +149,6 @@ def run(report: Report, minutes: float) -> None:
         print(f"{count} times: {error}")
     report.at_most("soak: errors", soak.errors.total(), 0)
     report.at_most("soak: wrong answers", verdicts["wrong"], 0)
-    report.at_most("soak: memory, last / second quarter", quarters[3] / quarters[1], 1.1)
+    report.at_most(
+        "soak: memory, last / second quarter", quarters[3] / quarters[1], 1.1
+    )

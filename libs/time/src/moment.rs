@@ -118,8 +118,10 @@ impl Written {
     /// Reads `2024-01-31`, with or without a time of day, and that with or without an offset.
     pub fn read(text: &str) -> Option<Self> {
         // The commonest by far, and rules read the same one many times.
-        if let Some(day) = plain_date(text) {
-            return Some(Self::Date(NaiveDateTime::from(day).into()));
+        match text.split_at_checked(10).and_then(|(day, rest)| Some((plain_date(day)?, rest))) {
+            Some((day, "")) => return Some(Self::Date(day)),
+            Some((day, " 00:00:00")) => return Some(Self::Timestamp(day)),
+            _ => {}
         }
         let text = text.trim().to_uppercase().replace("UTC", "Z").replacen('T', " ", 1);
         // chrono would read `01-02-03` as a date in the year 1.
@@ -138,13 +140,14 @@ impl Written {
 }
 
 /// Just `YYYY-MM-DD`.
-fn plain_date(text: &str) -> Option<NaiveDate> {
+fn plain_date(text: &str) -> Option<Moment> {
     let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = text.as_bytes() else { return None };
     let number = |digits: &[u8]| {
         digits.iter().try_fold(0, |sum, &digit| Some(sum * 10 + char::from(digit).to_digit(10)?))
     };
     let year = i32::try_from(number(&[y1, y2, y3, y4])?).ok().filter(|year| *year > 0)?;
-    NaiveDate::from_ymd_opt(year, number(&[m1, m2])?, number(&[d1, d2])?)
+    let day = NaiveDate::from_ymd_opt(year, number(&[m1, m2])?, number(&[d1, d2])?)?;
+    Some(NaiveDateTime::from(day).into())
 }
 
 /// ISO 8601, which [`Written::read`] reads back.

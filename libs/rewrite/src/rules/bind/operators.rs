@@ -100,6 +100,7 @@ impl Scope<'_, '_> {
         let value = value.expr.take();
         // The engine would cut the fraction off.
         Ok(cast(match from {
+            _ if is_whole(&value) => value,
             Type::Decimal { .. } if to.is_integer() => round(value),
             Type::Real | Type::Double if to.is_integer() => self.round_half_to_even(value)?,
             _ => value,
@@ -121,6 +122,10 @@ impl Scope<'_, '_> {
 
 fn round(value: Expr) -> Expr {
     Expr::call(ScalarFunction::Round, vec![value])
+}
+
+fn is_whole(expr: &Expr) -> bool {
+    matches!(&expr.kind, ExprKind::Call(ScalarFunction::Floor | ScalarFunction::Ceil, args) if args.len() == 1)
 }
 
 fn is_nonzero(expr: &Expr) -> bool {
