@@ -49,8 +49,13 @@ fn a_plain_request_is_one_select() {
 
 #[test]
 fn an_end_at_midnight_does_not_take_in_its_day() {
+    // An imported source states its grain, which then decides. This one does not.
+    let own = "event_sources: [{name: visits, table: lib.visits, time: came_at}]\n\
+               metrics: [{name: visits, source: visits, sql: COUNT(*)}]";
+    let model = model(&library([]), own);
     let until = |end: &str| {
-        sql(&MetricQuery { end_time: Some(end.into()), ..request("fines", "", &[]) }).unwrap()
+        let request = MetricQuery { end_time: Some(end.into()), ..request("visits", "", &[]) };
+        spelt(&request, &model, &Restriction::default()).unwrap()
     };
     assert!(until("2024-05-02").ends_with("metric_time__day <= DATE '2024-05-02'"));
     let midnight = until("2024-05-02T00:00:00");

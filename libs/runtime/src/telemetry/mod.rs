@@ -11,8 +11,9 @@ use opentelemetry_otlp::{MetricExporter, SpanExporter};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::metrics::SdkMeterProvider;
 use opentelemetry_sdk::trace::{SdkTracer, SdkTracerProvider};
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
+use tracing::{Level, Subscriber};
+use tracing_subscriber::filter::{FilterExt, Targets, dynamic_filter_fn};
+use tracing_subscriber::layer::Filter;
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::{EnvFilter, fmt};
 
@@ -94,7 +95,16 @@ fn subscribe(default: &str, tracer: Option<SdkTracer>) {
     let own = Targets::new().with_target("noctua", Level::INFO);
     let spans =
         tracer.map(|tracer| tracing_opentelemetry::layer().with_tracer(tracer).with_filter(own));
-    tracing_subscriber::registry().with(lines.with_filter(wanted)).with(spans).init();
+    tracing_subscriber::registry()
+        .with(lines.with_filter(asked_each_time(wanted)))
+        .with(spans)
+        .init();
+}
+
+/// When a library only asks whether it may log, as DataFusion does, a layer's refusal stays with
+/// the thread. It would drop the thread's next line, unless that is asked about afresh.
+fn asked_each_time<S: Subscriber>(wanted: EnvFilter) -> impl Filter<S> {
+    wanted.and(dynamic_filter_fn(|_, _| true).with_max_level_hint(Level::TRACE))
 }
 
 /// Whether a signal has somewhere to go. No collector is assumed on this machine.
@@ -110,4 +120,25 @@ fn is_exported(signal: &str) -> bool {
 
 fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use tracing::level_filters::LevelFilter;
+
+    use super::*;
+
+    #[test]
+    fn a_line_is_logged_after_a_library_asked_and_logged_nothing() {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let lines = fmt::layer().with_writer(log.reopen().unwrap());
+        let lines = lines.with_filter(asked_each_time(EnvFilter::new("noctua=debug")));
+        let spans = tracing_subscriber::layer::Identity::new().with_filter(LevelFilter::DEBUG);
+        let subscriber = tracing_subscriber::registry().with(lines).with(spans);
+        tracing::subscriber::with_default(subscriber, || {
+            _ = tracing::enabled!(target: "library", Level::DEBUG);
+            tracing::warn!("the line");
+        });
+        assert!(std::fs::read_to_string(log.path()).unwrap().contains("the line"));
+    }
 }
