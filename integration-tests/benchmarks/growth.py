@@ -94,9 +94,9 @@ def measure(size: Size) -> tuple[Cost, bool]:
                 seconds.append(time.perf_counter() - start)
     expected = plays.aggregate(f"title, SUM(seconds) * {size.loads}").fetchall()
     load_cost = median(it for it, _ in loads[-10:]), max(mb for _, mb in loads)
-    return Cost(*load_cost, *refresh, median(seconds) * 1e3), rows.agree(
-        answer, expected
-    )
+    # The quickest call, since the median moves by a third with where the threads happen to run.
+    cost = Cost(*load_cost, *refresh, min(seconds) * 1e3)
+    return cost, rows.agree(answer, expected)
 
 
 def run(report: Report) -> None:
